@@ -41,7 +41,6 @@ def write_coco(path: str | Path, dataset: Dataset, detections: Sequence[Detectio
     """Writes a results file under the source's own image and category ids."""
     path = Path(path)
     image_ids, category_ids = [example.image_id for example in dataset], dataset.category_ids
-    Keys("image id", image_ids).require_distinct(path)
     Keys("category id", category_ids).require_distinct(path)
     entries = [
         {"image_id": image_id, "category_id": category_ids[label], "bbox": [x0, y0, x1 - x0, y1 - y0], "score": score}

@@ -79,7 +79,7 @@ def pool(dataset: Dataset, detections: Sequence[Detections]) -> Pooled:
     """Joins the images' boxes, given one `Detections` for each image of `dataset`."""
     if len(detections) != len(dataset):
         raise DataError(f"The data set has {len(dataset)} images, but detections were given for {len(detections)}.")
-    examples = list(dataset)
+    examples = list(dataset.as_written())  # training clips and drops boxes, but other tools score the files' own
     objects = Objects(
         boxes=_join([e.boxes for e in examples], float).reshape(-1, 4),
         labels=_join([e.labels for e in examples], int),
