@@ -30,8 +30,6 @@ class Row(NamedTuple):
         """Raises ValueError with the cause, to which the reader adds the place."""
         if not (math.isfinite(self.score) and all(abs(value) <= _LARGEST_COORDINATE for value in self[3:])):
             raise ValueError("the score and the box must be finite numbers")
-        if self.x1 < self.x0 or self.y1 < self.y0:
-            raise ValueError("the box has a negative width or height")
         return self
 
 
