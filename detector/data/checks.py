@@ -96,7 +96,7 @@ def _example(entry: Entry, header: Header | None, labels: dict[str, int]) -> Exa
     )
     height, width = header.upright_size if header else _size_without_image(entry, boxes)
     if entry.in_fractions:
-        boxes *= (width, height, width, height)
+        boxes = np.round(boxes * (width, height, width, height), 2)  # whole pixels come back whole
     areas = np.array(entry.areas)
     name = PurePosixPath(entry.file_name).stem
     return Example(

@@ -1,13 +1,13 @@
 """A folder of images, with VOC XML or YOLO text beside them or in sibling folders."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from detector.data.faults import Faults
 from detector.data.files import list_files, subfolders
 from detector.data.images import IMAGE_SUFFIXES
 from detector.data.sources.coco import read_coco
-from detector.data.sources.layout import IMAGE_FOLDERS, LABEL_FOLDERS, FileIndex, folded, name_under, twin_folders
+from detector.data.sources.layout import IMAGE_FOLDERS, LABEL_FOLDERS, FileIndex, folded, twin_folders
 from detector.data.sources.source import Source
 from detector.data.sources.voc import attach_image, name_after_label, read_voc_xml
 from detector.data.sources.yolo import read_yolo
@@ -45,34 +45,25 @@ def read_folder(folder: Path, classes: Sequence[str], faults: Faults, *, need_im
 def _read_xml_labels(
     folder: Path, images: list[Path], labels: list[Path], faults: Faults, *, need_images: bool
 ) -> Source:
-    index, source = FileIndex(images), Source()
-    orphans, owners = [], {}
+    entries = {}
     for label in labels:
         with faults.gathered():
-            entry = read_voc_xml(label)
-            if attach_image(entry, label, index, folder, source.notes):
-                if (owner := owners.setdefault(entry.image, label)) != label:
-                    raise DataError(f"{entry.image}: both {owner} and {label} label it. Remove one.")
-                source.entries.append(entry)
-            elif not images and not need_images:
-                name_after_label(entry, label, folder)
-                source.entries.append(entry)
-            else:
-                orphans.append((label, entry))
-    # An XML file that is named unlike any image may still name one, if no other file has taken it.
-    for label, entry in orphans:
-        claimed = PurePosixPath(entry.file_name)
-        image = index.find(label.parent, claimed.stem, suffix=claimed.suffix)
-        if image and owners.setdefault(image, label) == label:
-            entry.image, entry.file_name = image, name_under(folder, image)
-            source.entries.append(entry)
-        else:
-            source.notes[_ORPHANS] += 1
-    if orphans and not source.entries:
+            entries[label] = read_voc_xml(label)
+    source = Source()
+    if not images and not need_images:
+        for label, entry in entries.items():
+            name_after_label(entry, label, folder)
+        return Source(list(entries.values()))
+    owners = _pair({label: entry.file_name for label, entry in entries.items()}, images, faults)
+    for image, label in owners.items():
+        attach_image(entries[label], image, folder, source.notes)
+        source.entries.append(entries[label])
+    if entries and not owners:
         faults.add(
-            f"{folder}: no XML file, such as {orphans[0][0].name}, has an image of its name. "
+            f"{folder}: no XML file, such as {labels[0].name}, has an image of its name. "
             "Put the images beside them, or in a sibling folder named images or JPEGImages."
         )
+    source.notes[_ORPHANS] += len(entries) - len(owners)
     source.notes["images without a label file, left out"] += len(images) - len(owners)
     return source
 
@@ -80,21 +71,37 @@ def _read_xml_labels(
 def _read_text_labels(
     folder: Path, images: list[Path], labels: list[Path], classes: Sequence[str], faults: Faults
 ) -> Source:
-    index = FileIndex(images)
-    owners: dict[Path, Path | None] = dict.fromkeys(images)
-    unmatched = []
-    for label in labels:
-        with faults.gathered():
-            if (image := index.find(label.parent, label.stem)) is None:
-                unmatched.append(label)
-            elif owners[image]:
-                raise DataError(f"{image}: both {owners[image]} and {label} label it. Remove one.")
-            else:
-                owners[image] = label
-    source = read_yolo(owners, folder, faults, classes=classes)
-    label_folders = {label.parent for label in owners.values() if label}
-    source.notes[_ORPHANS] += sum(label.parent in label_folders and label.stem != "classes" for label in unmatched)
+    owners = _pair(dict.fromkeys(labels, ""), images, faults)
+    source = read_yolo({image: owners.get(image) for image in images}, folder, faults, classes=classes)
+    label_folders = {label.parent for label in owners.values()}
+    among_labels = [label for label in labels if label.parent in label_folders and label.stem.lower() != "classes"]
+    source.notes[_ORPHANS] += len(set(among_labels) - set(owners.values()))
     return source
+
+
+def _pair(claims: Mapping[Path, str], images: list[Path], faults: Faults) -> dict[Path, Path]:
+    """Each image's label file. `claims` gives the file name, if any, that each label file says it belongs to."""
+    index = FileIndex(images)
+    owners: dict[Path, Path] = {}
+
+    def take(labels: list[Path], *, anywhere: bool) -> None:
+        settled = set(owners)
+        for label in labels:
+            with faults.gathered():
+                image = index.find_for(label, claims[label], anywhere=anywhere)
+                if image and image not in settled and owners.setdefault(image, label) != label:
+                    raise DataError(f"{image}: both {owners[image]} and {label} label it. Remove one.")
+
+    take(list(claims), anywhere=False)
+    # Only a folder of labels that has no images near it looks further: splits often share their file names.
+    served = {label.parent for label in owners.values()}
+    take([label for label in claims if label.parent not in served], anywhere=True)
+    # A label file that is named unlike any image may still name one.
+    for label in sorted(claims.keys() - set(owners.values())):
+        claimed = PurePosixPath(claims[label])
+        if image := index.find(label.parent, claimed.stem, anywhere=False, suffix=claimed.suffix):
+            owners.setdefault(image, label)
+    return {image: owners[image] for image in images if image in owners}
 
 
 def _what_is_missing(folder: Path, images: list[Path], text: list[Path], documents: list[Path]) -> str:

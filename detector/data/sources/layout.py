@@ -4,9 +4,10 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
-from pathlib import Path, PureWindowsPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from detector.data.files import exists, subfolders
+from detector.data.images import IMAGE_SUFFIXES
 from detector.errors import DataError
 
 IMAGE_FOLDERS = frozenset({"images", "image", "jpegimages", "pngimages", "imgs", "img", "photos", "pictures"})
@@ -68,6 +69,13 @@ class FileIndex:
                 f"{folder / stem}: both {found[0]} and {found[1]} could belong to this name. Rename or remove one."
             )
         return found[0] if found else None
+
+    def find_for(self, label: Path, claimed: str, *, anywhere: bool = True) -> Path | None:
+        """The image with the label file's own name. The name that it claims goes stale, so it only breaks ties."""
+        image = self.find(label.parent, label.stem, anywhere=anywhere, suffix=PurePosixPath(claimed).suffix)
+        if image is None and (doubled := Path(label.stem)).suffix.lower() in IMAGE_SUFFIXES:  # a.jpg.xml
+            return self.find(label.parent, doubled.stem, anywhere=anywhere, suffix=doubled.suffix)
+        return image
 
 
 def _keys(folder: Path, stem: str) -> list[tuple[str, ...]]:

@@ -87,7 +87,7 @@ def read_tfds(spec: str, home: Path) -> Source:
 
 
 def _prepared_folder(name: str, version: str | None, home: Path) -> Path:
-    """The newest prepared version. Found here, because TFDS's own search asks Google Cloud Storage."""
+    """The newest prepared version. Found here, because TFDS's own search may go online."""
     own_home = Path(os.environ.get("TFDS_DATA_DIR") or "~/tensorflow_datasets").expanduser()
     for root in (home, home / "tensorflow_datasets", own_home):
         found = [file.parent for file in (root / name).glob(f"{version or '*.*.*'}/dataset_info.json")]

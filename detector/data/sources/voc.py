@@ -35,13 +35,15 @@ def read_voc_list(path: Path, root: Path, faults: Faults, *, need_images: bool) 
                 continue
             seen.add(label)
             entry = read_voc_xml(label)
-            if need_images and not attach_image(entry, label, images, root, source.notes):
+            if not need_images:
+                name_after_label(entry, label, root)
+            elif image := images.find_for(label, entry.file_name):
+                attach_image(entry, image, root, source.notes)
+            else:
                 raise DataError(
                     f"{path}, line {number}: {line!r} has no image in {root / 'JPEGImages'}. "
                     "Add the image, or remove the line."
                 )
-            if not need_images:
-                name_after_label(entry, label, root)
             source.entries.append(entry)
     return source
 
@@ -70,18 +72,10 @@ def read_voc_xml(path: Path) -> Entry:
     return entry
 
 
-def attach_image(entry: Entry, label: Path, images: FileIndex, root: Path, notes: Counter[str]) -> bool:
-    """Finds the image with the XML file's own name, since <filename> goes stale when files are renamed."""
-    claimed = PurePosixPath(entry.file_name)
-    image = images.find(label.parent, label.stem, suffix=claimed.suffix)
-    if image is None and (doubled := Path(label.stem)).suffix.lower() in IMAGE_SUFFIXES:  # a.jpg.xml
-        image = images.find(label.parent, doubled.stem, suffix=doubled.suffix)
-    if image is None:
-        return False
-    if claimed.name and folded(claimed.name) not in (folded(image.name), folded(image.stem)):
+def attach_image(entry: Entry, image: Path, root: Path, notes: Counter[str]) -> None:
+    if entry.file_name and folded(entry.file_name) not in (folded(image.name), folded(image.stem)):
         notes["XML files with a stale <filename>, matched by their own name"] += 1
     entry.image, entry.file_name = image, name_under(root, image)
-    return True
 
 
 def name_after_label(entry: Entry, label: Path, root: Path) -> None:
