@@ -19,3 +19,11 @@ class WeightsError(DetectorError):
 
 class RunError(DetectorError):
     """A run cannot start, go on or be opened."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Training saved a checkpoint and stopped, on SIGTERM or Ctrl-C."""
+
+    def __init__(self, message: str, signal_number: int) -> None:
+        super().__init__(message)
+        self.exit_code = 128 + signal_number  # not 0, or `train && eval` would score half a run

@@ -1,0 +1,33 @@
+"""Shows the package's messages and progress on standard error."""
+
+import logging
+import sys
+from collections.abc import Iterable
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import track
+
+T = TypeVar("T")
+
+console = Console(stderr=True)
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # sys.stderr is looked up each time, because a live progress bar replaces it.
+        print(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), file=sys.stderr)
+
+
+def show_messages() -> None:
+    """Does nothing if the program has already set a level for the `detector` logger."""
+    logger = logging.getLogger("detector")
+    if logger.level == logging.NOTSET:
+        logger.setLevel(logging.INFO)
+        logger.addHandler(_Handler())
+        logger.propagate = False
+
+
+def with_progress(items: Iterable[T], description: str, total: int) -> Iterable[T]:
+    live = console.is_terminal or console.is_jupyter
+    return track(items, description, total=total, console=console, transient=True, disable=not live)
