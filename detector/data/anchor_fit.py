@@ -22,7 +22,9 @@ class AnchorFit:
     threshold: float
     share: float  # of the objects whose best anchor reaches the threshold; 1 if there are no objects
     by_size: dict[str, tuple[int, int]]  # matched and all objects, for each of SIZE_BANDS that has any
-    better_sizes: tuple[int, ...] = ()  # empty if the share is high, or if no other sizes raise it
+    better_sizes: (
+        Sequence[int] | Sequence[Sequence[int]]
+    ) = ()  # empty if the share is high, or if no other sizes raise it
     better_share: float = 0.0
 
     @property
@@ -35,7 +37,7 @@ class AnchorFit:
         bands = ", ".join(f"{band} {hit / count:.0%} of {count:,}" for band, (hit, count) in self.by_size.items())
         text = f"Anchors reach IoU {self.threshold:g} with {self.share:.0%} of the objects ({bands})."
         if self.better_sizes:
-            return f"{text} The anchor sizes {self.better_sizes} would reach {self.better_share:.0%}."
+            return f"{text} With model.anchors.sizes={self.better_sizes} they would reach {self.better_share:.0%}."
         if self.is_low:
             return f"{text} Other sizes would not help: try other ratios, a larger data.min_size or a feature pyramid."
         return text
@@ -48,11 +50,12 @@ def anchor_fit(
     max_size: int,
     levels: Sequence[Level],
     offset: float,
-    threshold: float,
-    sizes: Sequence[float] = (),
+    threshold: float = 0.5,
+    sizes: Sequence[float] | Sequence[Sequence[float]] = (),
 ) -> AnchorFit:
     """Anchors are centred at (i + offset) × stride, and are not clipped. Difficult and crowd objects do not count.
 
+    The best-anchor rule lets an object be learnt below the RPN's own threshold, hence the lower default.
     `sizes` are the config's anchor sizes, from which the shapes were made; suggestions are given in their terms.
     Without them, each distinct square root of an anchor's area counts as a size.
     """
@@ -63,12 +66,13 @@ def anchor_fit(
     matched = best_iou(boxes, anchors, offset) >= threshold
     share, by_size = float(matched.mean()), _by_size(boxes, matched)
     if share < _LOW_SHARE:
-        own_sizes = np.unique(np.array(sizes or np.sqrt(anchors[:, 1] * anchors[:, 2]).round(), float))
+        own_sizes = np.sort(np.ravel(sizes)) if sizes else np.unique(np.sqrt(anchors[:, 1] * anchors[:, 2]).round())
         better_sizes = _better_sizes(boxes, anchors, own_sizes, offset, threshold)
         resized = _with_sizes(anchors, own_sizes, better_sizes)
         better_share = float((best_iou(boxes, resized, offset) >= threshold).mean())
         if better_share >= share + _WORTHWHILE_GAIN:
-            return AnchorFit(threshold, share, by_size, tuple(map(int, better_sizes)), better_share)
+            listed = better_sizes.astype(int).reshape(np.shape(sizes) if sizes else -1).tolist()
+            return AnchorFit(threshold, share, by_size, listed, better_share)
     return AnchorFit(threshold, share, by_size)
 
 

@@ -143,7 +143,7 @@ def _to_eight_bits(pixels: Shaped[np.ndarray, "*shape"]) -> UInt8[np.ndarray, "*
     if pixels.dtype.kind in "fb":
         ranges.insert(0, 1)
     values = np.nan_to_num(pixels.astype(np.float32), posinf=0, neginf=0)
-    values -= min(values.min(), 0)
+    values -= values.min(initial=0)
     peak = values.max()
     white = next((top for top in ranges if peak <= top * 1.001), peak)
     return np.rint(np.minimum(values * (255 / white), 255)).astype(np.uint8)

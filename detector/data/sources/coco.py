@@ -28,7 +28,7 @@ def read_coco(path: Path, faults: Faults, *, need_images: bool) -> Source:
     for number, annotation in enumerate(document["annotations"], start=1):
         try:
             image, category = _key(annotation["image_id"]), _key(annotation["category_id"])
-            x, y, width, height = map(float, annotation["bbox"])
+            x, y, width, height = map(float, annotation["bbox"] if isinstance(annotation["bbox"], list) else ())
             ignore = annotation.get("iscrowd") in (1, "1", "true", "True")
             area = math.nan if annotation.get("area") is None else float(annotation["area"])
         except _MALFORMED:

@@ -39,11 +39,11 @@ def locate(written: str, bases: Iterable[Path]) -> Path | None:
     path = Path(portable(written))
     is_foreign = bool(PureWindowsPath(written).anchor)
     for base in bases:
-        for start in range(len(path.parts)):
+        for start in range(max(1, len(path.parts))):
             if exists(candidate := base.joinpath(*path.parts[start:])):
                 return candidate
             # Roboflow writes ../train/images for train/images, and Darknet begins every path with data/.
-            if not is_foreign and path.parts[start] not in ("..", "data", base.name):
+            if not is_foreign and path.parts[start : start + 1] not in [("..",), ("data",), (base.name,)]:
                 break
     return None
 

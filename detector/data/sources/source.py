@@ -40,5 +40,5 @@ class Source:
 
 
 def class_name(text: str) -> str:
-    """Neither the white space around a name nor the way its accents are encoded means anything."""
-    return unicodedata.normalize("NFC", text.strip())
+    """Neither the padding around a name nor the way its accents are encoded means anything."""
+    return unicodedata.normalize("NFC", text.strip().strip("\0\ufeff"))

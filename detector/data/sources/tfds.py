@@ -122,7 +122,7 @@ def _records(instruction: Any) -> list[_Record]:
     positions = list(range(count) if _is_array_record(shard) else _offsets(Path(shard)))
     if len(positions) != count:
         raise DataError(f"{shard}: it holds {len(positions)} whole records of {count}. Prepare the data set again.")
-    return [_Record(shard, position) for position in positions[instruction.skip :][: instruction.num_examples]]
+    return [_Record(shard, position) for position in positions[instruction.skip :][: instruction.take]]
 
 
 def _offsets(shard: Path) -> Iterator[int]:

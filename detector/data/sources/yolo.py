@@ -195,6 +195,8 @@ def _yaml_legend(path: Path, settings: dict[str, Any]) -> _Legend:
             f"{path}: names must list the classes, as in 'names: [cat, dog]', "
             "and kpt_shape, if present, two numbers. Correct it."
         ) from None
-    if str(settings.get("nc") or len(names)) != str(len(names)) or not all(names.values()):
-        raise DataError(f"{path}: nc differs from the {len(names)} names, or a name is empty. Correct it.")
+    if str(settings.get("nc") or len(names)) != str(len(names)):
+        raise DataError(f"{path}: nc differs from the number of names, {len(names)}. Correct one of them.")
+    if not all(names.values()):
+        raise DataError(f"{path}: a class in names is empty. Give it a name.")
     return _Legend(names, path, points * coordinates)
