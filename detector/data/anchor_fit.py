@@ -50,14 +50,13 @@ def anchor_fit(
     max_size: int,
     levels: Sequence[Level],
     offset: float,
+    sizes: Sequence[float] | Sequence[Sequence[float]],
     threshold: float = 0.5,
-    sizes: Sequence[float] | Sequence[Sequence[float]] = (),
 ) -> AnchorFit:
     """Anchors are centred at (i + offset) × stride, and are not clipped. Difficult and crowd objects do not count.
 
     The best-anchor rule lets an object be learnt below the RPN's own threshold, hence the lower default.
-    `sizes` are the config's anchor sizes, from which the shapes were made; suggestions are given in their terms.
-    Without them, each distinct square root of an anchor's area counts as a size.
+    `sizes` are the config's anchor sizes, from which the shapes were made. Better ones are suggested in their form.
     """
     boxes = resized_boxes(dataset, min_size=min_size, max_size=max_size)
     if not len(boxes):
@@ -66,12 +65,12 @@ def anchor_fit(
     matched = best_iou(boxes, anchors, offset) >= threshold
     share, by_size = float(matched.mean()), _by_size(boxes, matched)
     if share < _LOW_SHARE:
-        own_sizes = np.sort(np.ravel(sizes)) if sizes else np.unique(np.sqrt(anchors[:, 1] * anchors[:, 2]).round())
+        own_sizes = np.sort(np.ravel(sizes))
         better_sizes = _better_sizes(boxes, anchors, own_sizes, offset, threshold)
         resized = _with_sizes(anchors, own_sizes, better_sizes)
         better_share = float((best_iou(boxes, resized, offset) >= threshold).mean())
         if better_share >= share + _WORTHWHILE_GAIN:
-            listed = better_sizes.astype(int).reshape(np.shape(sizes) if sizes else -1).tolist()
+            listed = better_sizes.astype(int).reshape(np.shape(sizes)).tolist()
             return AnchorFit(threshold, share, by_size, listed, better_share)
     return AnchorFit(threshold, share, by_size)
 
@@ -132,7 +131,7 @@ def _better_sizes(
 def _with_sizes(
     anchors: Float[np.ndarray, "A 3"], sizes: Float[np.ndarray, " S"], new_sizes: Float[np.ndarray, " S"]
 ) -> Float[np.ndarray, "A 3"]:
-    """Every size has equally many shapes, so the anchors fall into the sizes in the order of their areas."""
-    ranks = np.argsort(np.argsort(anchors[:, 1] * anchors[:, 2], kind="stable"))
-    factors = (new_sizes / sizes)[ranks * len(sizes) // len(anchors)]
+    """Every aspect ratio comes in every size, so its anchors take the sizes in the order of their widths."""
+    ranks = np.argsort(np.lexsort((anchors[:, 1], (anchors[:, 2] / anchors[:, 1]).round(3))))
+    factors = (new_sizes / sizes)[ranks % len(sizes)]
     return np.column_stack([anchors[:, 0], anchors[:, 1:] * factors[:, None]])

@@ -13,7 +13,6 @@ from jaxtyping import Bool, Float
 from detector.data.dataset import Dataset, Example
 from detector.data.faults import Faults
 from detector.data.images import Header, decode, read_header
-from detector.data.limits import MAX_BOXES
 from detector.data.sources.source import Entry, Source
 from detector.errors import DataError
 
@@ -82,11 +81,6 @@ def _as_labelled(entry: Entry, header: Header, tool_ignores_exif: bool, notes: C
 
 def _example(entry: Entry, header: Header | None, labels: dict[str, int]) -> Example:
     """The entry in arrays, with its boxes as written."""
-    if len(entry.boxes) > MAX_BOXES:
-        raise DataError(
-            f"{entry.origin}: {len(entry.boxes):,} boxes are over the limit of {MAX_BOXES:,} an image. "
-            "Cut the image into tiles."
-        )
     boxes = np.array(entry.boxes, np.float64).reshape(-1, 4)
     _refuse_boxes(entry, ~(np.abs(boxes) < 1e9), "has a coordinate that is not a usable number. Correct or remove it")
     _refuse_boxes(

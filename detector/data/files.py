@@ -1,7 +1,9 @@
 """Listing a user's folders and reading their text files."""
 
+import io
 import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from detector.data.limits import MAX_LABEL_BYTES
@@ -58,7 +60,7 @@ def read_text(path: Path, limit: int = MAX_LABEL_BYTES) -> str:
         raise DataError(f"{path}: byte {error.start} is not Unicode text. Save the file as UTF-8.") from None
 
 
-def read_lines(path: Path, limit: int = MAX_LABEL_BYTES) -> list[tuple[int, str]]:
+def read_lines(path: Path, limit: int = MAX_LABEL_BYTES) -> Iterator[tuple[int, str]]:
     """The number and stripped text of each line that is not blank."""
-    lines = enumerate(read_text(path, limit).splitlines(), start=1)
-    return [(number, text) for number, line in lines if (text := line.strip())]
+    lines = enumerate(io.StringIO(read_text(path, limit), newline=None), start=1)
+    return ((number, text) for number, line in lines if (text := line.strip()))

@@ -2,6 +2,7 @@
 
 MAX_PIXELS = 175_000_000  # just under the size at which Pillow itself refuses an image
 MAX_BOXES = 50_000  # in one image
-MAX_LABEL_BYTES = 16 * 2**20  # one image's XML or text, a class list or a data.yaml
-MAX_LIST_BYTES = 256 * 2**20  # a list of images
+MAX_LABEL_BYTES = 16 * 2**20  # one image's XML or text, or a class list
+MAX_YAML_BYTES = 2**20
+MAX_LIST_BYTES = 128 * 2**20  # a list of images
 MAX_JSON_BYTES = 2 * 2**30  # COCO's own training file has 0.45 GiB

@@ -34,8 +34,8 @@ def draw_boxes(
     """A copy of the image with the boxes that score at least `threshold`, in `color` or else their class's."""
     canvas = read_image(image)
     pen = ImageDraw.Draw(canvas)
-    line_width = max(1, round(max(canvas.size) / 300))
-    font = _font(max(10, round(max(canvas.size) / 45)))
+    line_width = max(1, round(max(canvas.size) / 250))
+    font = _font(max(10, round(max(canvas.size) / 36)))
     fixed = ImageColor.getrgb(color)[:3] if isinstance(color, str) else color
     # The best come last, and so lie on top.
     order = range(len(boxes)) if scores is None else [i for i in np.argsort(scores) if scores[i] >= threshold]

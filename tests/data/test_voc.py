@@ -54,10 +54,11 @@ def test_an_orphaned_label_does_not_take_another_folders_image(tmp_path, log):
     assert "images without a label file, left out: 1" in log.text
 
 
-def test_system_files_and_link_loops_are_passed_over(tmp_path):
+def test_unrelated_files_and_link_loops_are_passed_over(tmp_path):
     write_pair(tmp_path / "a")
     for name in ("._a.png", "._a.xml", "Thumbs.db", "__MACOSX/a.xml", ".ipynb_checkpoints/a.xml"):
         write(tmp_path / name, b"\0\5")
+    write(tmp_path / "project.xml", "<project/>")
     (tmp_path / "loop").symlink_to(tmp_path)
     assert len(load_dataset(tmp_path)) == 1
 
@@ -87,8 +88,8 @@ def test_parts_are_no_objects_and_fractions_are_kept(tmp_path):
         (xml().replace("cat", " "), "needs a <name>"),
         (xml().replace("bndbox", "polygon"), "one <bndbox>"),
         ("<annotations><image/></annotations>", "<annotations>"),
-        ('<!DOCTYPE annotation [<!ENTITY pet "cat">]>' + xml().replace("cat", "&pet;"), "entities"),
-        ("<annotation>" + "<a>" * 300 + "</a>" * 300 + "</annotation>", "depth"),
+        ('<!DOCTYPE annotation [<!ENTITY pet "cat">]>' + xml().replace("cat", "&pet;"), "declares XML entities"),
+        ("<annotation>" + "<a>" * 300 + "</a>" * 300 + "</annotation>", "Excessive depth"),
     ],
     ids=lambda value: value[:20],
 )

@@ -1,6 +1,7 @@
 """A folder of images, with VOC XML or YOLO text beside them or in sibling folders."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from detector.data.faults import Faults
@@ -36,18 +37,20 @@ def read_folder(folder: Path, classes: Sequence[str], faults: Faults, *, need_im
         return _read_text_labels(folder, images, text, classes, faults)
     documents = _with_suffix(files, {".json"})
     if xml_stems or (xml and not documents):
-        return _read_xml_labels(folder, images, xml, faults, need_images=need_images)
+        # Other programs' XML may lie about. It is a fault only under an image's name, or if there is nothing else.
+        strays = {label for label in xml if xml_stems and folded(label.stem) not in stems}
+        return _read_xml_labels(folder, images, xml, strays, faults, need_images=need_images)
     if len(documents) == 1:
         return read_coco(documents[0], faults, need_images=need_images)
     raise DataError(f"{folder}: {_what_is_missing(folder, images, text, documents)}")
 
 
 def _read_xml_labels(
-    folder: Path, images: list[Path], labels: list[Path], faults: Faults, *, need_images: bool
+    folder: Path, images: list[Path], labels: list[Path], strays: set[Path], faults: Faults, *, need_images: bool
 ) -> Source:
     entries = {}
     for label in labels:
-        with faults.gathered():
+        with suppress(DataError) if label in strays else faults.gathered():
             entries[label] = read_voc_xml(label)
     source = Source()
     if not images and not need_images:
@@ -63,7 +66,7 @@ def _read_xml_labels(
             f"{folder}: no XML file, such as {labels[0].name}, has an image of its name. "
             "Put the images beside them, or in a sibling folder named images or JPEGImages."
         )
-    source.notes[_ORPHANS] += len(entries) - len(owners)
+    source.notes[_ORPHANS] += len(labels) - len(owners)
     source.notes["images without a label file, left out"] += len(images) - len(owners)
     return source
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from detector.data.images import ImageFile
+from detector.data.limits import MAX_BOXES
+from detector.errors import DataError
 
 Box = tuple[float, float, float, float]
 
@@ -26,6 +28,8 @@ class Entry:
     areas: list[float] = field(default_factory=list)  # NaN where the file gives none
 
     def add(self, name: str, box: Box, *, ignore: bool = False, area: float = float("nan")) -> None:
+        if len(self.boxes) == MAX_BOXES:
+            raise DataError(f"{self.origin}: over the limit of {MAX_BOXES:,} boxes an image. Cut the image into tiles.")
         self.names.append(name)
         self.boxes.append(box)
         self.ignore.append(ignore)

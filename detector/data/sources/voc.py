@@ -102,7 +102,8 @@ def _parse(path: Path) -> etree._Element:
         root = etree.fromstring(read_bytes(path).lstrip() or b"<annotation/>", parser)
     except etree.XMLSyntaxError as error:
         raise DataError(
-            f"{path}: not well-formed XML ({error.msg}). Save it again from the labelling tool, as UTF-8."
+            f"{path}: not well-formed XML, or past the limits on depth and entities ({error.msg}). "
+            "Save it again from the labelling tool, as UTF-8."
         ) from None
     declarations = root.getroottree().docinfo.internalDTD
     if declarations is not None and declarations.entities():

@@ -9,7 +9,7 @@ import yaml
 from detector.data.faults import Faults
 from detector.data.files import list_files, read_lines, read_text
 from detector.data.images import find_images
-from detector.data.limits import MAX_LIST_BYTES
+from detector.data.limits import MAX_LIST_BYTES, MAX_YAML_BYTES
 from detector.data.sources.layout import (
     IMAGE_FOLDERS,
     LABEL_FOLDERS,
@@ -176,7 +176,7 @@ def _nearest_legend(folder: Path, root: Path, classes: Sequence[str]) -> _Legend
 def _settings(path: Path) -> dict[str, Any]:
     try:
         # BaseLoader builds only strings, lists and dicts, so classes named "no" or "007" stay as written.
-        settings = yaml.load(read_text(path), yaml.BaseLoader)
+        settings = yaml.load(read_text(path, MAX_YAML_BYTES), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         raise DataError(f"{path}: not valid YAML ({' '.join(str(error).split())}). Correct it.") from None
     if not isinstance(settings, dict):
