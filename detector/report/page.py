@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from detector.evaluation.metrics import Metrics
     from detector.structures import Detections
 
-_MOST_CLASSES_IN_MATRIX = 24
+_MOST_CLASSES_IN_MATRIX = 20  # what fits the page's width
 
 
 def write_report(

@@ -69,7 +69,7 @@ def test_with_many_classes_the_matrix_is_cut_but_loses_no_count(render):
     found = random_detections(dataset, rng)
     page = render(dataset, found)
     assert len(page.xpath("//table[@class='classes']//tr[td]")) == 1200
-    assert page.xpath("//table[@class='matrix']//tr[td]/th/text()")[24:] == ["(1,176 others)", "(no object)"]
+    assert page.xpath("//table[@class='matrix']//tr[td]/th/text()")[20:] == ["(1,180 others)", "(no object)"]
     cells = [int(text) for text in page.xpath("//table[@class='matrix']//td/text()") if text.strip()]
     assert sum(cells) == analyze(dataset, found).confusion.counts.sum()
 
