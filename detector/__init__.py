@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from detector.data import load_dataset
     from detector.evaluation.runner import evaluate
     from detector.experiments.ablation import ablate
-    from detector.inference.predictor import Predictor, load
+    from detector.inference.loading import load
+    from detector.inference.predictor import Predictor
     from detector.training.loop import train
 
 __all__ = [
@@ -39,7 +40,7 @@ _HOMES = {
     "evaluate": "evaluation.runner",
     "ablate": "experiments.ablation",
     "Predictor": "inference.predictor",
-    "load": "inference.predictor",
+    "load": "inference.loading",
     "train": "training.loop",
 }
 

@@ -28,6 +28,10 @@ def show_messages() -> None:
         logger.propagate = False
 
 
+def is_live() -> bool:
+    """Whether a progress bar can redraw itself."""
+    return console.is_terminal or console.is_jupyter
+
+
 def with_progress(items: Iterable[T], description: str, total: int) -> Iterable[T]:
-    live = console.is_terminal or console.is_jupyter
-    return track(items, description, total=total, console=console, transient=True, disable=not live)
+    return track(items, description, total=total, console=console, transient=True, disable=not is_live())

@@ -11,7 +11,14 @@ from detector.config import load_config
 from detector.errors import DetectorError, Interrupted
 from detector.messages import show_messages
 
-COMMANDS = {"train": train, "eval": evaluate, "predict": predict, "inspect": inspect, "ablate": ablate, "export": export}
+COMMANDS = {
+    "train": train,
+    "eval": evaluate,
+    "predict": predict,
+    "inspect": inspect,
+    "ablate": ablate,
+    "export": export,
+}
 
 
 class _Help(argparse.Action):

@@ -85,7 +85,10 @@ def explain(error: ValidationError) -> str:
     for fault in error.errors():
         path = [str(name) for name in fault["loc"]]
         prefixes = (".".join(path[:length]) for length in range(1, len(path) + 1))
-        key = next((prefix for prefix in prefixes if prefix in known), ".".join(path[:1]) if error.title != "Config" else ".".join(path))
+        key = next(
+            (prefix for prefix in prefixes if prefix in known),
+            ".".join(path[:1]) if error.title != "Config" else ".".join(path),
+        )
         key = key if error.title == "Config" else f"{error.title} {key}".strip()
         given = fault["input"]
         if fault["type"] == "value_error":

@@ -160,7 +160,10 @@ class HeadConfig(StageConfig):
         super().__post_init__()
         if self.norm == "group":
             require(self.body == "mlp", "group norm needs body='mlp'")
-            require(all(width % NORM_GROUPS == 0 and width > 64 for width in self.widths), "group norm needs widths in 32s, above 64")
+            require(
+                all(width % NORM_GROUPS == 0 and width > 64 for width in self.widths),
+                "group norm needs widths in 32s, above 64",
+            )
 
 
 @section

@@ -62,7 +62,9 @@ def _functions_of(part: Any) -> list[Any]:
     """A class is read method by method, because a notebook keeps no source for the class as a whole."""
     owners = [base for base in getattr(part, "__mro__", ()) if base.__module__ == part.__module__]
     members = [inspect.unwrap(member) for owner in owners for member in vars(owner).values() if callable(member)]
-    return [member for member in members or [part] if inspect.isfunction(member) and member.__module__ == part.__module__]
+    return [
+        member for member in members or [part] if inspect.isfunction(member) and member.__module__ == part.__module__
+    ]
 
 
 def _source(function: Any) -> str:

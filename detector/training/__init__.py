@@ -1,0 +1,1 @@
+"""Training: the step, the loop round it, and the run folder."""

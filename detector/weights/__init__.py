@@ -1,0 +1,1 @@
+"""Weights from elsewhere, and saved models."""

@@ -1,0 +1,73 @@
+"""The weights that training starts from."""
+
+import logging
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from detector.config import Config, load_config
+from detector.errors import WeightsError
+from detector.models.network import Network
+from detector.runtime import Compute
+from detector.weights import saved_model, sources, torch_import
+from detector.weights.fit import refuse_misfits, shapes_of
+
+logger = logging.getLogger(__name__)
+
+
+def starting_weights(config: Config, class_names: Sequence[str]) -> tuple[Config, dict[str, Any]]:
+    """Every weight of the model, from `model.weights` or new, and the config with those weights' habits."""
+    network = Network(config.model, len(class_names), Compute())
+    source, known = config.model.weights, {}
+    if source != "random":
+        source = sources.IMAGENET_REPOSITORIES[str(config.model.backbone)] if source == "imagenet" else source
+        logger.info("Starting from %s.", source)
+        config, known = _read(source, config, network, class_names)
+    return config, network.initialize(config.seed, network.shapes.keys() - known.keys()) | known
+
+
+def with_habits(config: Config, owner: Config) -> Config:
+    """`config`, framing images and placing anchors as the weights trained under `owner` expect."""
+    if config.model.habits != "detector" or owner.model.habits == "detector":
+        return config
+    return load_config(config, {"model.habits": owner.model.habits, "model.head.aligned": owner.model.head.aligned})
+
+
+def _read(source: str, config: Config, network: Network, class_names: Sequence[str]) -> tuple[Config, dict[str, Any]]:
+    folder = Path(source).expanduser()
+    if saved_model.is_run(folder):
+        saved = saved_model.read_run(folder)
+    else:
+        path = sources.locate(source)
+        file = sources.read_tensors(path)
+        if not (found := saved_model.detector_in(file, path, config)):
+            if config.model.backbone not in sources.IMAGENET_REPOSITORIES:
+                raise WeightsError(f"{source} holds a trunk alone, which can be imported only into a built-in trunk.")
+            return config, torch_import.import_trunk(file.tensors, network, source) | sources.pixel_normalization(path)
+        saved = found
+    weights, renewed = _for_classes(saved, class_names, config.model.head.class_agnostic)
+    wanted = {name: spec for name, spec in network.shapes.items() if not (renewed and renewed.fullmatch(name))}
+    refuse_misfits(shapes_of(weights), shapes_of(wanted), source)
+    return with_habits(config, saved.config), weights
+
+
+def _for_classes(
+    saved: saved_model.SavedModel, class_names: Sequence[str], agnostic: bool
+) -> tuple[dict[str, Any], re.Pattern[str] | None]:
+    """The saved weights that serve these classes, and a pattern for the names of those to renew."""
+    by_class = re.compile(rf"head\.stages\.\d+\.({'logits' if agnostic else 'logits|offsets'})\.\w+")
+    weights = {name: value for name, value in saved.weights.items() if not by_class.fullmatch(name)}
+    if not set(class_names) <= set(saved.class_names):
+        layers = "class scores" if agnostic else "class scores and boxes"
+        logger.info("These weights know other classes: the head's %s are renewed, and all else is kept.", layers)
+        return weights, by_class
+    labels = np.array([saved.class_names.index(name) for name in class_names])
+    columns = {"logits": np.append(0, labels + 1), "offsets": (4 * labels[:, None] + np.arange(4)).ravel()}
+    for name, value in saved.weights.items():
+        if match := by_class.fullmatch(name):
+            fits = match[1] == "logits" or value.shape[-1] == 4 * len(saved.class_names)
+            weights[name] = value[..., columns[match[1]]] if fits else value
+    return weights, None
