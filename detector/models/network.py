@@ -25,7 +25,7 @@ class Network:
         self.trainable = frozenset(name for name in _by_name(state.filter(nnx.Param)) if not name.startswith(frozen))
 
     def _build(self, seed: int | Array) -> FasterRCNN:
-        return FasterRCNN(self.config, self.classes, self.compute, nnx.Rngs(seed))
+        return FasterRCNN(self.config, self.classes, self.compute, nnx.Rngs(jax.random.key(seed)))
 
     def bind(self, weights: Mapping[str, Array]) -> FasterRCNN:
         return nnx.merge(self._graph, jax.tree.unflatten(self._tree, [weights[name] for name in self.shapes]))
