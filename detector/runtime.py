@@ -70,6 +70,8 @@ def compile_for(config: RuntimeConfig, function: Callable[..., Any], **jit_argum
     """`jax.jit` with this machine's compiler options."""
     compute = choose_compute(config)
     options: dict[str, Any] = {}
+    if compute.fast_cpu:
+        options["xla_cpu_scheduler_type"] = "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"
     if compute.fast_cpu and "avx512f" in cpu_features():
         options["xla_cpu_prefer_vector_width"] = 512
     if compute.fast_cpu and compute.dtype == jnp.bfloat16 and _has_onednn():

@@ -95,11 +95,25 @@ def relu(x: Float[Array, "*N"]) -> Float[Array, "*N"]:
 relu.defjvps(lambda tangent, output, x: jnp.where(output > 0, tangent, 0))
 
 
-def halve_by_max(x: Float[Array, "B H W C"]) -> Float[Array, "B H//2 W//2 C"]:
-    """2×2 max pooling; an odd last row or column is dropped."""
+def _quads(x: Float[Array, "B H W C"]) -> Float[Array, "B h 2 w 2 C"]:
     batch, height, width, channels = x.shape
-    even = x[:, : height // 2 * 2, : width // 2 * 2]
-    return even.reshape(batch, height // 2, 2, width // 2, 2, channels).max(axis=(2, 4))
+    return x[:, : height // 2 * 2, : width // 2 * 2].reshape(batch, height // 2, 2, width // 2, 2, channels)
+
+
+@jax.custom_jvp
+def halve_by_max(x: Float[Array, "B H W C"]) -> Float[Array, "B h w C"]:
+    """2×2 max pooling; an odd last row or column is dropped."""
+    return jax.lax.reduce_window(x, -jnp.inf, jax.lax.max, (1, 2, 2, 1), (1, 2, 2, 1), "VALID")
+
+
+@halve_by_max.defjvps
+def _halve_tangent(tangent: Array, output: Array, x: Array) -> Array:
+    """Follows the first of equal maxima, as PyTorch does. XLA's own rule is a slow scatter."""
+    quads, first = _quads(x), jnp.uint8(3)
+    for place in (2, 1, 0):
+        first = jnp.where(quads[:, :, place // 2, :, place % 2] == output, place, first)
+    chosen = jax.lax.optimization_barrier(first)[:, :, None, :, None] == jnp.arange(4).reshape(2, 1, 2, 1)
+    return jnp.where(chosen, _quads(tangent), 0).sum(axis=(2, 4))
 
 
 def overlapping_max(x: Float[Array, "B H W C"]) -> Float[Array, "B h w C"]:

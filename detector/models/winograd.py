@@ -54,19 +54,19 @@ def _transform_taps(taps: Float[Array, "n n I O"], matrix: np.ndarray, dtype: An
     return _mix(matrix, list(down.swapaxes(0, 1)), 1, dtype)
 
 
-def _finish(tiles: Float[Array, "36 tiles I"], kernel: Float[Array, "3 3 I O"], shape: Sequence[int]) -> Array:
+def _assemble(products: Float[Array, "36 tiles O"], shape: Sequence[int]) -> Float[Array, "B H W O"]:
     batch, height, width = shape[:3]
     rows, columns = -(-height // _TILE), -(-width // _TILE)
-    products = tiles @ _transform_taps(kernel, _G, tiles.dtype).reshape(_SPAN**2, *kernel.shape[2:])
     products = lax.optimization_barrier(products).reshape(_SPAN, _SPAN, batch, rows, columns, -1)
-    across = _mix(_A.T, list(products.swapaxes(0, 1)), 4, tiles.dtype)  # [6, B, tile row, tile column, 4, O]
-    both = _mix(_A.T, list(across), 2, tiles.dtype)
+    across = _mix(_A.T, list(products.swapaxes(0, 1)), 4, products.dtype)  # [6, B, tile row, tile column, 4, O]
+    both = _mix(_A.T, list(across), 2, products.dtype)
     return both.reshape(batch, rows * _TILE, columns * _TILE, -1)[:, :height, :width]
 
 
 def convolve(x: Float[Array, "B H W I"], kernel: Float[Array, "3 3 I O"]) -> Float[Array, "B H W O"]:
     """Stride 1, with one cell of zeros all round."""
-    return _finish(_transform_tiles(x, _BT), kernel, x.shape)
+    taps = _transform_taps(kernel, _G, x.dtype).reshape(_SPAN**2, *kernel.shape[2:])
+    return _assemble(_transform_tiles(x, _BT) @ taps, x.shape)
 
 
 def gradients(
@@ -74,6 +74,7 @@ def gradients(
 ) -> tuple[Float[Array, "B H W I"], Float[Array, "3 3 I O"]]:
     """Both gradients of `convolve`. Each is a convolution with the upstream gradient, so they share its tiles."""
     tiles = _transform_tiles(upstream, _BT)
-    for_x = _finish(tiles, lax.optimization_barrier(kernel[::-1, ::-1].swapaxes(2, 3)), x.shape)
+    flipped = _transform_taps(kernel, _G[:, ::-1], x.dtype).reshape(_SPAN**2, *kernel.shape[2:])
+    for_x = _assemble(jnp.einsum("pto,pio->pti", tiles, flipped), x.shape)
     products = lax.optimization_barrier(jnp.einsum("pti,pto->pio", _transform_tiles(x, _A), tiles))
     return for_x, _transform_taps(products.reshape(_SPAN, _SPAN, *kernel.shape[2:]), _G.T[::-1], kernel.dtype)

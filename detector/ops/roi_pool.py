@@ -126,10 +126,13 @@ def _with_gradient(table_rows: int, table: Array, maximum: Array, source: Array)
 
 def _send_back(table_rows: int, source: Array, gradient: Array) -> tuple[Array, None, None]:
     channels = gradient.shape[-1]
-    total = jnp.zeros(table_rows * channels, jnp.float32)
-    total = total.at[(source * channels + jnp.arange(channels)).ravel()].add(
-        gradient.ravel().astype(jnp.float32), mode="drop", wrap_negative_indices=False
-    )
+
+    @jax.custom_batching.sequential_vmap  # a batched scatter would first pair each index with its image's
+    def scatter(places: Array, values: Array) -> Array:
+        total = jnp.zeros(table_rows * channels, jnp.float32)
+        return total.at[places].add(values, mode="drop", wrap_negative_indices=False)
+
+    total = scatter((source * channels + jnp.arange(channels)).ravel(), gradient.ravel().astype(jnp.float32))
     return total.reshape(table_rows, channels).astype(gradient.dtype), None, None
 
 

@@ -106,7 +106,8 @@ class Trainer:
         else:
             parts = jax.tree.map(lambda array: array.reshape(turns, -1, *array.shape[1:]), (batch, keys))
             total, _ = lax.scan(add_turn, (optax.tree.zeros_like(params), Losses(*jnp.zeros(4))), parts)
-        return lax.psum(total, runtime.DATA_AXIS)
+        # XLA would copy every gradient even for a sum over one device.
+        return lax.psum(total, runtime.DATA_AXIS) if self.mesh.size > 1 else total
 
     def _update(self, state: TrainState, gradients: Weights, learning_rate: float) -> tuple[TrainState, Array]:
         config = self.config.train
