@@ -11,7 +11,7 @@ from detector.config.parts import MissingPart, describe_part
 from detector.errors import ConfigError, WeightsError
 from detector.inference.predictor import Predictor
 from detector.messages import show_messages
-from detector.weights import saved_model, sources
+from detector.weights import saved_model, sources, torch_names
 from detector.weights.saved_model import SavedModel, Which
 
 _INFERENCE_PARTS = ("model.backbone", "model.head.pooler")
@@ -40,8 +40,8 @@ def open_model(
         saved = saved_model.read_run(folder, checkpoint)
     else:
         path = sources.locate(fspath(folder.absolute()))
-        structure = load_config(config or "coco_r50_fpn", _of_structure(overrides))
-        if not (found := saved_model.detector_in(sources.read_tensors(path), path, structure)):
+        file = sources.read_tensors(path)
+        if not (found := saved_model.detector_in(file, path, _structure(file, config, overrides))):
             raise WeightsError(f"{source} holds no whole detector. To train from a trunk, set model.weights to it.")
         saved = found
 
@@ -55,19 +55,21 @@ def open_model(
             now, then = describe_part(changes[key]), dict(missing[key].record)
             raise ConfigError(f"{key} is not the part that {source} was trained with.\n  then: {then}\n  now:  {now}")
     config = load_config(saved.config, changes)
-    return SavedModel(config, _names(saved.class_names, config, "data.classes" in changes), saved.weights)
+    return SavedModel(config, _names(saved.class_names, config), saved.weights)
 
 
-def _of_structure(overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """torchvision's files store no config, so these say which of its detectors a file holds."""
-    return {key: overrides[key] for key in ("model.norm_epsilon",) if key in overrides} | (
-        {"model.backbone": name} if str(name := overrides.get("model.backbone")).startswith("resnet") else {}
-    )
+def _structure(file: sources.TensorFile, config: Config | None, overrides: Mapping[str, Any]) -> Config:
+    """torchvision's files store no config: it is that of `fasterrcnn_resnet50_fpn`, on the file's own ResNet."""
+    if not torch_names.is_detector(file.tensors):
+        return Config()
+    # Nothing says that the file was trained on COCO, so evaluation must not download that unasked.
+    read_off = {"model.backbone": torch_names.resnet_in_detector(file.tensors), "data.train": None, "data.eval": None}
+    return load_config(config or load_config("coco_r50_fpn", read_off), overrides)
 
 
-def _names(stored: tuple[str, ...], config: Config, given: bool) -> tuple[str, ...]:
+def _names(stored: tuple[str, ...], config: Config) -> tuple[str, ...]:
     """`data.classes` names the slots of a checkpoint that stores no names."""
-    if not (given and config.data.classes and stored == saved_model.numbered_classes(len(stored))):
+    if not (config.data.classes and stored == saved_model.numbered_classes(len(stored))):
         return stored
     if len(config.data.classes) != len(stored):
         raise ConfigError(f"data.classes has {len(config.data.classes)} names for {len(stored)} classes.")

@@ -76,6 +76,8 @@ def pixel_normalization(path: Path) -> dict[str, np.ndarray]:
     try:
         stated = json.loads(card.read_bytes()).get("pretrained_cfg", {}) if card.is_file() else {}
         values = {"pixel_mean": stated.get("mean", IMAGENET_MEAN), "pixel_std": stated.get("std", IMAGENET_STD)}
+        if min(values["pixel_std"]) <= 0:
+            raise ValueError("std must be above 0")
         return {name: np.array(value, np.float32).reshape(3) for name, value in values.items()}
     except (ValueError, AttributeError, TypeError) as error:
         raise WeightsError(f"{card} does not give the pixels' mean and std: {error}.") from None

@@ -64,6 +64,10 @@ def _for_classes(
         layers = "class scores" if agnostic else "class scores and boxes"
         logger.info("These weights know other classes: the head's %s are renewed, and all else is kept.", layers)
         return weights, by_class
+    if len(class_names) < len(saved.class_names):
+        logger.info(
+            "These weights know %d classes, and the data's %d are kept.", len(saved.class_names), len(class_names)
+        )
     labels = np.array([saved.class_names.index(name) for name in class_names])
     columns = {"logits": np.append(0, labels + 1), "offsets": (4 * labels[:, None] + np.arange(4)).ravel()}
     for name, value in saved.weights.items():

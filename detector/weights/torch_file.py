@@ -1,9 +1,10 @@
-"""Reads the tensors of a PyTorch file without PyTorch. Its pickle may name nothing but dictionaries and tensors."""
+"""Reads the tensors of a PyTorch file without PyTorch. Its pickle may name nothing but containers and tensors."""
 
 import pickle
 import struct
 import zipfile
-from collections import OrderedDict
+from argparse import Namespace
+from collections import Counter, OrderedDict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -23,6 +24,13 @@ _ELEMENTS = {
     "ByteStorage": np.uint8,
     "BoolStorage": np.bool_,
 }
+# A checkpoint of torchvision's training script also holds its schedule's milestones and its arguments.
+_CONTAINERS = {
+    ("collections", "OrderedDict"): OrderedDict,
+    ("collections", "Counter"): Counter,
+    ("argparse", "Namespace"): Namespace,
+}
+_WRAPPERS = ("model", "state_dict", "model_state_dict")
 
 
 @dataclass(frozen=True)
@@ -45,9 +53,9 @@ class _TensorsOnly(pickle.Unpickler):
         self.storages: dict[str, np.dtype] = {}
 
     def find_class(self, module: str, name: str) -> Any:
-        if (module, name) == ("collections", "OrderedDict"):
-            return OrderedDict
-        if (module, name) == ("torch._utils", "_rebuild_tensor_v2"):
+        if (module, name) in _CONTAINERS:
+            return _CONTAINERS[module, name]
+        if module == "torch._utils" and name in ("_rebuild_tensor", "_rebuild_tensor_v2"):
             return lambda *fields: _View(*fields[:4])
         if (module, name) == ("torch._utils", "_rebuild_parameter"):
             return lambda tensor, *_: tensor
@@ -64,10 +72,12 @@ class _TensorsOnly(pickle.Unpickler):
 
 
 def read_torch_file(path: Path) -> dict[str, np.ndarray]:
-    """A state dict, alone or under "model" or "state_dict"."""
+    """A state dict, alone or within a training checkpoint."""
     try:
         saved, storages = _read_archive(path) if zipfile.is_zipfile(path) else _read_stream(path)
-        saved = saved.get("model", saved.get("state_dict", saved))
+        saved = next((saved[key] for key in _WRAPPERS if key in saved), saved)
+        if others := [name for name, value in saved.items() if not isinstance(value, _View)]:
+            raise ValueError(f"its entry {others[0]!r} is not a tensor")
         return {name: view.read(storages[view.storage]) for name, view in saved.items()}
     except Exception as error:  # A broken pickle can raise nearly anything.
         raise WeightsError(f"{path} is not a readable PyTorch state dict: {error}.") from None

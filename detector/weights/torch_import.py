@@ -82,6 +82,10 @@ def _convert(
         weights[f"{layer}.kernel"] = _contiguous(kernel).reshape(kernels[layer])
         if norm:
             gain, shift, mean, variance = (tensors[f"{norm}.{part}"].astype(np.float32) for part in _NORM_PARTS)
+            if not (variance + np.float32(epsilon) > 0).all():
+                raise WeightsError(
+                    f"In {origin}, {norm}.running_var + ε is not above 0, with ε = {epsilon}: set model.norm_epsilon."
+                )
             weights[f"{layer}.scale"] = scale = gain / np.sqrt(variance + np.float32(epsilon))
             weights[f"{layer}.bias"] = shift - mean * scale
         else:

@@ -41,6 +41,12 @@ def is_detector(names: Iterable[str]) -> bool:
     return any(current_name(name).startswith("roi_heads.") for name in names)
 
 
+def resnet_in_detector(names: Iterable[str]) -> str:
+    """Which ResNet it is, by the blocks of its third stage. Any other trunk is then a misfit of the commonest."""
+    blocks = {match[1] for name in names if (match := re.match(r"backbone\.body\.layer3\.(\d+)", current_name(name)))}
+    return {2: "resnet18", 23: "resnet101"}.get(len(blocks), "resnet50")
+
+
 def in_detector(layer: str, backbone: str) -> TorchLayer | None:
     if layer.startswith("trunk.") and (found := in_trunk(layer, backbone)):
         return TorchLayer(*(name and f"backbone.body.{name}" for name in found))  # type: ignore[arg-type]
