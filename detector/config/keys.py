@@ -73,9 +73,12 @@ def from_keys(flat: Mapping[str, Any]) -> Config:
             branch = branch.setdefault(section, {})
         branch[name] = value
     try:
-        return _adapter().validate_python(tree)
+        config = _adapter().validate_python(tree)
     except ValidationError as error:
         raise ConfigError(explain(error)) from None
+    if others := set(config.model.fixed_caps) - CAPS.keys():
+        raise ConfigError(f"model.fixed_caps: {min(others)} is none of the caps, {', '.join(CAPS)}.")
+    return config
 
 
 def explain(error: ValidationError) -> str:

@@ -57,12 +57,13 @@ def _find(source: str | PathLike[str]) -> Path:
 
 
 def _run_file(path: Path) -> Config:
+    file = path.absolute()  # so that the source of its parts is found from any working folder
     try:
-        config = runpy.run_path(str(path)).get("config")
+        config = runpy.run_path(str(file)).get("config")
     except ValidationError as error:
         raise ConfigError(f"{path}: {explain(error)}") from None
     except Exception as error:  # The user's own code, so anything can go wrong.
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
         where = f"{path}, line {lines[-1]}" if lines else path
         raise ConfigError(f"{where}: {type(error).__name__}: {error}") from error
     if not isinstance(config, Config):

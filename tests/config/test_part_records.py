@@ -2,9 +2,11 @@
 
 import json
 import os
+import runpy
 import subprocess
 import sys
 from functools import partial
+from types import ModuleType
 
 import pytest
 
@@ -136,6 +138,17 @@ def test_a_change_to_a_part_shows(tmp_path, old, new, key):
 )
 def test_comments_layout_and_unused_values_do_not_show(tmp_path, old, new):
     assert changed_by(tmp_path, old, new) == []
+
+
+def test_a_helper_in_another_file_belongs_to_the_part(tmp_path, monkeypatch):
+    def record(factor):
+        (tmp_path / "helpers.py").write_text(f"def scale(x):\n    return {factor} * x")
+        monkeypatch.setitem(sys.modules, "helpers", module := ModuleType("helpers"))
+        vars(module).update(runpy.run_path(str(tmp_path / "helpers.py")))
+        text = PARTS.replace("return x * by", "return helpers.scale(x)")
+        return to_json(config_from(tmp_path / "mine.py", f"import helpers\n{text}"))
+
+    assert record(2) == record(2) != record(30)
 
 
 def test_the_working_folder_does_not_show(tmp_path, monkeypatch):

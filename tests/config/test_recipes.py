@@ -84,7 +84,6 @@ VARIANTS_OF_FPN = {
         "data.eval": "coco2017:val",
         "train.steps": 90_000,
         "train.warmup_steps": 1000,
-        "train.drops": [60 / 90, 80 / 90],
     },
 }
 

@@ -50,7 +50,7 @@ def test_every_image_fits_its_canvas_at_every_scale(habits):
 
 def test_more_buckets_mean_less_padding():
     def pixels(buckets):
-        plan = plan_of({"data.buckets": buckets})
+        plan = plan_of({"data.buckets": buckets}, np.array([(300, 500), (500, 300), (400, 400)] * 40))
         assert len(plan.canvases) == buckets
         return sum(np.prod(step.canvas) for step in epoch(plan))
 

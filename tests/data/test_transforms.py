@@ -86,6 +86,11 @@ def test_an_own_augmentation_may_return_other_types(change):
         assert (sample.image.mode, sample.boxes.shape) == ("RGB", (len(sample.labels), 4))
 
 
+def test_a_box_that_an_own_augmentation_clips_to_nothing_is_dropped():
+    (sample,) = augmented(1, augment=lambda rng, sample: sample._replace(boxes=sample.boxes.clip(0, 50)), flip=False)
+    assert boxes_of(sample) == {0: BOXES[0].tolist()}
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
