@@ -63,7 +63,9 @@ class Trainer:
             lambda spec: np.zeros(spec.shape, spec.dtype), jax.eval_shape(self.optimizer.init, params)
         )
         counters: Any = np.int32(0), np.int32(self.config.seed)
-        return TrainState(counters[0], counters[1], params, frozen, moments, params if self.config.train.ema else {})
+        # A copy, because one buffer cannot be donated twice.
+        average: Any = {name: np.array(value) for name, value in params.items()} if self.config.train.ema else {}
+        return TrainState(counters[0], counters[1], params, frozen, moments, average)
 
     def initial_state(self, weights: Mapping[str, Any]) -> TrainState:
         return runtime.replicate(self.new_state(weights), self.mesh)
