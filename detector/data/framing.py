@@ -61,7 +61,9 @@ class Framing:
     def resize(self, image: Image.Image, size: Size) -> Num[np.ndarray, "H W 3"]:
         if self.like_torchvision:
             return resize_without_antialiasing(np.asarray(image, np.float32), size)
-        return np.asarray(image.resize(size[::-1], Image.Resampling.BILINEAR))
+        # Width first, as an exported program does. Pillow's own order, and so its rounding, varies with its version.
+        narrowed = image.resize((size[1], image.height), Image.Resampling.BILINEAR)
+        return np.asarray(narrowed.resize(size[::-1], Image.Resampling.BILINEAR))
 
 
 def resize_without_antialiasing(pixels: Float[Any, "h w 3"], size: Size) -> Float[Any, "H W 3"]:
