@@ -78,7 +78,10 @@ def test_an_unknown_name_lists_the_recipes():
 
 def test_a_file_builds_on_a_recipe_and_names_the_run(tmp_path):
     (tmp_path / "mine.py").write_text("import detector\nconfig = detector.load_config('voc', {'seed': 3})")
-    assert differences(load_config("voc"), load_config(tmp_path / "mine.py")) == {"name": ("voc", "mine"), "seed": (0, 3)}
+    assert differences(load_config("voc"), load_config(tmp_path / "mine.py")) == {
+        "name": ("voc", "mine"),
+        "seed": (0, 3),
+    }
 
 
 def test_a_whole_section_and_a_path_as_overrides():
