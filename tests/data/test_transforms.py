@@ -46,7 +46,9 @@ def test_boxes_follow_a_crop_and_slivers_are_ignored():
     assert any(len(sample.boxes) < 2 for sample in samples)
 
 
-@pytest.mark.parametrize(("settings", "low", "high"), [({"flip": False}, 0, 0), ({}, 10, 30), ({"flip": False, "crop": 0.5}, 10, 30)])
+@pytest.mark.parametrize(
+    ("settings", "low", "high"), [({"flip": False}, 0, 0), ({}, 10, 30), ({"flip": False, "crop": 0.5}, 10, 30)]
+)
 def test_half_of_the_images_are_flipped_or_cropped(settings, low, high):
     samples = augmented(**settings)
     assert low <= sum(sample.image != scene().image for sample in samples) <= high

@@ -33,8 +33,8 @@ def fix_outputs(stage, probabilities=(0.1, 0.6, 0.25, 0.05), shift=0.0):
     stage.offsets.bias[...] = np.resize(np.float32([shift, 0, 0, 0]), stage.offsets.bias.shape)
 
 
-def detected(heads):
-    found = jax.device_get(jax.jit(partial(heads.detect))(LEVELS, PROPOSALS, SIZES))
+def detected(heads, proposals=PROPOSALS):
+    found = jax.device_get(jax.jit(partial(heads.detect))(LEVELS, proposals, SIZES))
     return type(found)(*(part[found.valid] for part in found))
 
 
@@ -102,6 +102,16 @@ def test_final_nms_by_class(settings, scores):
     assert_allclose(found.scores, scores, rtol=1e-5)
     assert_array_equal(found.labels, np.equal(scores, 0.25))
     assert_allclose(found.boxes[:2], REGIONS[0, [0, 1 if "nms_iou" in settings else 2]], atol=1e-4)
+
+
+def test_thousands_of_objects_are_all_sampled_and_detected():
+    boxes = np.float32([[x, y, x + 1, y + 1] for x in range(0, 96, 2) for y in range(64)])
+    crowd = Proposals(boxes[None], np.ones((1, len(boxes))), np.ones((1, len(boxes)), bool))
+    heads = build(samples=4096, positive_fraction=1, score_threshold=0.5, max_detections=4608)
+    fix_outputs(heads.stages[0])
+    sampled = jax.jit(partial(heads.sample))(KEYS, PROPOSALS, stacked(targets_of(boxes, slots=4096)))
+    assert_array_equal(np.unique(np.array(sampled.target_boxes)[sampled.labels > 0], axis=0), boxes)
+    assert_allclose(detected(heads, crowd).boxes, boxes, atol=1e-4)
 
 
 def cascade(positive_iou=0.6, weight=0.5):

@@ -51,7 +51,8 @@ def proposed(*, training, **settings):
     config = small_model("rpn", **settings)
     anchors = jax.tree.map(lambda array: array[None], anchors_of(config))
     boxes, scores, valid = (
-        np.array(part)[0] for part in jax.jit(partial(build(config).propose, training=training))([feature_map()], anchors, SIZES)
+        np.array(part)[0]
+        for part in jax.jit(partial(build(config).propose, training=training))([feature_map()], anchors, SIZES)
     )
     assert (np.diff(scores[valid]) <= 0).all()
     assert_array_equal(boxes[valid], boxes[valid].clip(0, [96, 64, 96, 64]))
@@ -89,7 +90,9 @@ def test_the_loss_on_patches_equals_that_of_the_whole_head():
         return jnp.stack(nnx.merge(graph, state).losses(levels, sampled))
 
     def dense(state, levels):
-        outputs = (jnp.concatenate(part, axis=1)[np.arange(2)[:, None], indices] for part in nnx.merge(graph, state)(levels))
+        outputs = (
+            jnp.concatenate(part, axis=1)[np.arange(2)[:, None], indices] for part in nnx.merge(graph, state)(levels)
+        )
         score = partial(stage_losses, config.rpn, optax.sigmoid_binary_cross_entropy)
         return jnp.stack(jax.vmap(score)(*outputs, sampled._replace(labels=sampled.labels.clip(0, 1))))
 

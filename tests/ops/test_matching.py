@@ -77,3 +77,10 @@ def test_ignored_regions_give_neither_positives_nor_negatives(anchors, rng, eith
     shaded = (expected == BACKGROUND) & (oracles.iou(anchors, boxes[ignore]).max(axis=1) >= np.float32(0.3))
     assert shaded.any()
     assert_array_equal(match_boxes(anchors, boxes, ignore=ignore), np.where(shaded, IGNORED, expected))
+
+
+def test_the_table_of_overlaps_is_never_held_whole(anchors, either_block_size):
+    boxes, valid = np.zeros((16_384, 4), np.float32), np.ones(16_384, bool)
+    masks = {"candidate_valid": np.ones(len(anchors), bool), "valid": valid, "ignore": ~valid}
+    memory = ops.match_boxes.lower(anchors, boxes, **RULES, **masks).compile().memory_analysis()
+    assert memory.temp_size_in_bytes < 4 * len(anchors) * len(boxes) / 50
