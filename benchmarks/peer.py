@@ -12,13 +12,14 @@ from benchmarks.workloads import REGIONS
 
 
 def training(job):
-    step = peer_model.make_step(peer_model.build(job), job["settings"])
+    model = peer_model.build(job)
+    optimizer = peer_model.make_optimizer(model, job["settings"])
     made = workloads.photos(job["batch"], workloads.training_size(job))
     images = [torch.from_numpy(pixels).permute(2, 0, 1).contiguous() for pixels, _, _ in made]
     targets = [{"boxes": torch.from_numpy(b), "labels": torch.from_numpy(labels + 1)} for _, b, labels in made]
 
     def checked_step():
-        assert step(images, targets).isfinite()
+        assert peer_model.train_step(model, optimizer, images, targets).isfinite()
 
     return {"step": checked_step}
 
@@ -54,11 +55,16 @@ def operations(job):
         finish()
 
     work = {"nms": lambda: ops.nms(boxes, scores, 0.7)[:2000].cpu()}
-    for name, pool in (("roi_pool", ops.roi_pool), ("roi_align", partial(ops.roi_align, sampling_ratio=2, aligned=True))):
+    for name, pool in (
+        ("roi_pool", ops.roi_pool),
+        ("roi_align", partial(ops.roi_align, sampling_ratio=2, aligned=True)),
+    ):
         work |= {f"{name} forward": partial(forward, pool), f"{name} both": partial(both_ways, pool)}
     return work
 
 
 if __name__ == "__main__":
     kinds = {"train": training, "infer": inference, "ops": operations}
-    workloads.serve(lambda job: kinds[job["kind"]](job), lambda: torch.cuda.max_memory_allocated() if DEVICE == "cuda" else 0)
+    workloads.serve(
+        lambda job: kinds[job["kind"]](job), lambda: torch.cuda.max_memory_allocated() if DEVICE == "cuda" else 0
+    )

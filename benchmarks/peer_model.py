@@ -24,7 +24,9 @@ class Tuned(nn.Module):
 
     def forward(self, x):
         if self.channels_last:
-            x = tree_map_only(torch.Tensor, lambda t: t.contiguous(memory_format=torch.channels_last) if t.ndim == 4 else t, x)
+            x = tree_map_only(
+                torch.Tensor, lambda t: t.contiguous(memory_format=torch.channels_last) if t.ndim == 4 else t, x
+            )
         with torch.autocast(DEVICE, torch.bfloat16, enabled=self.half_precision):
             y = self.inner(x)
         return tree_map_only(torch.Tensor, torch.Tensor.float, y) if self.widen else y
@@ -35,16 +37,19 @@ class MaxPooler(nn.Module):
         return torchvision.ops.roi_pool(features["0"], boxes, 7, 1 / 16)
 
 
-def build(job, classes=workloads.CLASSES):
+def build(job, classes=workloads.CLASSES, trunk_weights=None, **changes):
     shared = {
         "min_size": job["min_size"],
         "max_size": job["min_size"] * 5 // 3,
         "box_batch_size_per_image": workloads.REGIONS,
         "rpn_post_nms_top_n_test": workloads.TEST_PROPOSALS,
         "box_score_thresh": workloads.SCORE_THRESHOLD,
+        **changes,
     }
-    torch.manual_seed(0)
+    torch.manual_seed(job.get("seed", 0))
     model = _vgg16(classes, shared) if job["model"] == "vgg16" else _resnet_fpn(job["model"], classes, shared)
+    if trunk_weights:
+        model.backbone.body.load_state_dict({k: v for k, v in trunk_weights.items() if not k.startswith("fc.")})
     settings = job["settings"]
     torch.backends.cudnn.benchmark = settings["tuned"]
     if settings["tuned"]:
@@ -65,21 +70,20 @@ def for_inference(model, settings):
     return model.eval()
 
 
-def make_step(model, settings, rate=1e-5):
+def make_optimizer(model, settings):
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimizer = torch.optim.SGD(trained, rate, momentum=0.9, weight_decay=1e-4, fused=settings["tuned"] or None)
+    return torch.optim.SGD(trained, 1e-5, momentum=0.9, weight_decay=1e-4, fused=settings["tuned"] or None)
 
-    def step(images, targets):
-        images = [image.to(DEVICE, non_blocking=True) / 255 for image in images]
-        targets = [{name: value.to(DEVICE, non_blocking=True) for name, value in target.items()} for target in targets]
-        loss = sum(model(images, targets).values())
-        optimizer.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(trained, 10, foreach=settings["tuned"] or None)
-        optimizer.step()
-        return loss
 
-    return step
+def train_step(model, optimizer, images, targets):
+    images = [image.to(DEVICE, non_blocking=True) / 255 for image in images]
+    targets = [{name: value.to(DEVICE, non_blocking=True) for name, value in target.items()} for target in targets]
+    loss = sum(model(images, targets).values())
+    optimizer.zero_grad()
+    loss.backward()
+    nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], 10, foreach=optimizer.defaults["fused"])
+    optimizer.step()
+    return loss
 
 
 def _vgg16(classes, shared):

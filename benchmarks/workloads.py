@@ -14,7 +14,8 @@ from PIL import Image
 CLASSES, REGIONS, TEST_PROPOSALS, SCORE_THRESHOLD = 20, 128, 300, 0.05
 PHOTO = (375, 500)  # scaled to 600×800 at the default size
 INFERENCE_BATCH = 4
-WARM_UP = 3
+WARM_UP = 2
+BATCH, RUN_PROPOSALS, WARMUP_STEPS = 2, 1000, 50  # of the whole runs on real photos
 
 Job = dict[str, Any]
 Work = Callable[[], object]
@@ -62,6 +63,8 @@ def serve(prepare: Callable[[Job], dict[str, Work]], device_peak: Callable[[], i
     """Times each piece of work of the job in sys.argv[1], and prints the times and the peak memory as JSON."""
     job, seconds, peaks = json.loads(sys.argv[1]), {}, {}
     for name, work in prepare(job).items():
+        if name not in job.get("only", [name]):
+            continue
         times = []
         for _ in range(WARM_UP + job["repeats"]):
             start = time.perf_counter()

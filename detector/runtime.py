@@ -1,6 +1,5 @@
 """The machine: precision, compiler options, the compilation cache, and the mesh of devices."""
 
-import ctypes
 import hashlib
 import platform
 import re
@@ -16,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from detector.allocator import Allocator
 from detector.config import RuntimeConfig
 from detector.errors import RunError
 
@@ -82,18 +82,14 @@ def compile_for(config: RuntimeConfig, function: Callable[..., Any], **jit_argum
 
 
 @cache
-def prepare_process() -> None:
+def prepare_process() -> Allocator:
     """Turns on the compilation cache, unless JAX already has one, and tunes the allocator for work on a CPU."""
     if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
         # Machines may share a home folder, and code built for one CPU can crash another.
         cpu = hashlib.sha256(" ".join(sorted(cpu_features())).encode()).hexdigest()[:8]
         jax.config.update("jax_compilation_cache_dir", str(Path.home() / ".cache" / "detector" / f"xla-{cpu}"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
-    if on_cpu() and platform.libc_ver()[0] == "glibc":
-        # Keep freed memory: a step would otherwise fault all of its buffers in again, page by page.
-        trim_threshold, mmap_max, arena_max = -1, -4, -8
-        for option, value in ((trim_threshold, -1), (mmap_max, 0), (arena_max, 1)):
-            ctypes.CDLL(None).mallopt(option, value)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+    return Allocator()
 
 
 def make_mesh(devices: Sequence[jax.Device] | None = None) -> Mesh:
@@ -108,6 +104,7 @@ def replicate(tree: Any, mesh: Mesh) -> Any:
 
 def shard(tree: Any, mesh: Mesh) -> Any:
     """Splits this host's share of a batch over its devices."""
+    prepare_process().trim_if_grown()  # every run and every evaluation passes here, once a batch
     return _place(tree, NamedSharding(mesh, SHARDED))
 
 

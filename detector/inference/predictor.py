@@ -120,8 +120,8 @@ class Predictor:
         yield from waiting.items()
 
     def _compile(self, extra: Any) -> Callable[[Weights, Batch], dict[str, Any]]:
-        specs = {"in_specs": (runtime.REPLICATED, runtime.SHARDED), "out_specs": runtime.SHARDED}
-        sharded = jax.shard_map(partial(_detect, self._network, extra), mesh=self._mesh, check_vma=False, **specs)  # type: ignore[arg-type]
+        specs: dict[str, Any] = {"in_specs": (runtime.REPLICATED, runtime.SHARDED), "out_specs": runtime.SHARDED}
+        sharded = jax.shard_map(partial(_detect, self._network, extra), mesh=self._mesh, check_vma=False, **specs)
         return runtime.compile_for(self.config.runtime, sharded)
 
 

@@ -22,7 +22,9 @@ class Network:
         self._tree = jax.tree.structure(state)
         self.shapes: Mapping[str, jax.ShapeDtypeStruct] = _by_name(state)
         frozen = tuple(f"trunk.stages.{number}." for number in range(config.frozen_stages))
-        self.trainable = frozenset(name for name in _by_name(state.filter(nnx.Param)) if not name.startswith(frozen))
+        self.trainable = frozenset(
+            name for name in _by_name(nnx.filter_state(state, nnx.Param)) if not name.startswith(frozen)
+        )
 
     def _build(self, seed: int | Array) -> FasterRCNN:
         return FasterRCNN(self.config, self.classes, self.compute, nnx.Rngs(jax.random.key(seed)))

@@ -21,9 +21,13 @@ def box_area(boxes: Float[Array, "*N 4"]) -> Float[Array, "*N"]:
 def intersection_and_union(
     a: Float[Array, "*#N 4"], b: Float[Array, "*#N 4"]
 ) -> tuple[Float[Array, "*N"], Float[Array, "*N"]]:
-    width = jnp.minimum(a[..., 2], b[..., 2]) - jnp.maximum(a[..., 0], b[..., 0])
-    height = jnp.minimum(a[..., 3], b[..., 3]) - jnp.maximum(a[..., 1], b[..., 1])
-    intersection = jnp.maximum(width, 0) * jnp.maximum(height, 0)
+    def shared(axis: int) -> Float[Array, "*N"]:
+        # Each `where` is one CPU instruction; `maximum` and `minimum` take three, to pass on a NaN.
+        (start, end), (other_start, other_end) = ((box[..., axis], box[..., axis + 2]) for box in (a, b))
+        length = jnp.where(end < other_end, end, other_end) - jnp.where(start > other_start, start, other_start)
+        return jnp.where(length > 0, length, 0)
+
+    intersection = shared(0) * shared(1)
     return intersection, box_area(a) + box_area(b) - intersection
 
 

@@ -15,7 +15,7 @@ from detector.ops.platform import by_platform
 class _Progress(NamedTuple):
     waiting: Float[Array, " N"]  # the scores of boxes not yet looked at; -inf for the rest
     kept: Int[Array, " M"]
-    count: Int[Array, ""]
+    found: Int[Array, ""]
     more: Bool[Array, ""]
 
 
@@ -57,19 +57,25 @@ def nms(
     slots = jnp.arange(max_output)
 
     def overlaps(rows: Int[Array, " M"], columns: Int[Array, " T"]) -> Bool[Array, "M T"]:
-        # The barrier keeps the gathers out of the pairwise loop, which then vectorises.
-        across, down = lax.optimization_barrier((boxes[columns].T, boxes[rows].T))
-        close = box_iou(down.T, across.T) > iou_threshold
+        # With each coordinate gathered beforehand into a run of its own, the pairwise loop vectorises.
+        down, across = lax.optimization_barrier((boxes[rows].T.ravel(), boxes[columns].T.ravel()))
+        close = box_iou(down.reshape(4, -1).T, across.reshape(4, -1).T) > iou_threshold
         return close if groups is None else close & (groups[rows][:, None] == groups[columns])
 
     def take_tile(size: int, state: _Progress) -> _Progress:
         best, tile = lax.top_k(state.waiting, size)
-        real = best > -jnp.inf
-        alive = real & ~(overlaps(state.kept, tile) & (slots < state.count)[:, None]).any(axis=0)
+        real, block = best > -jnp.inf, min(size, max_output)
+
+        def meet_kept(turn: Array, alive: Bool[Array, " T"]) -> Bool[Array, " T"]:
+            # Slots past the count repeat the last box kept, which changes nothing.
+            some = state.kept[jnp.minimum(turn * block + jnp.arange(block), state.found - 1)]
+            return alive & ~overlaps(some, tile).any(axis=0)
+
+        alive = lax.fori_loop(0, -(-state.found // block), meet_kept, real)
         stays = _survivors(alive, jnp.triu(overlaps(tile, tile), 1))
-        places = jnp.where(stays, state.count + jnp.cumsum(stays) - 1, max_output)
+        places = jnp.where(stays, state.found + jnp.cumsum(stays) - 1, max_output)
         kept = state.kept.at[places].set(tile, mode="drop")
-        count = state.count + stays.sum()
+        count = state.found + stays.sum()
         return _Progress(state.waiting.at[tile].set(-jnp.inf), kept, count, real[-1] & (count < max_output))
 
     def run(tile: int) -> _Progress:
@@ -77,7 +83,7 @@ def nms(
         return lax.while_loop(lambda state: state.more, partial(take_tile, min(tile, len(boxes))), start)
 
     done = by_platform(run, cpu=256, accelerator=2048)
-    return done.kept, slots < done.count
+    return done.kept, slots < done.found
 
 
 @partial(jax.jit, static_argnames=("max_output", "method"))

@@ -132,7 +132,9 @@ def _send_back(table_rows: int, source: Array, gradient: Array) -> tuple[Array, 
         total = jnp.zeros(table_rows * channels, jnp.float32)
         return total.at[places].add(values, mode="drop", wrap_negative_indices=False)
 
-    total = scatter((source * channels + jnp.arange(channels)).ravel(), gradient.ravel().astype(jnp.float32))
+    # Fused with the scatter's reshaping, these two loops would not vectorise.
+    places, values = lax.optimization_barrier((source * channels + jnp.arange(channels), gradient.astype(jnp.float32)))
+    total = scatter(places.ravel(), values.ravel())
     return total.reshape(table_rows, channels).astype(gradient.dtype), None, None
 
 
