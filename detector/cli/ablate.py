@@ -14,7 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", required=True, help="the base: a config file, or a recipe's name")
     parser.add_argument("--variant", metavar=("NAME", "KEY=VALUE"), help="a named variant; may repeat", **repeated)
     parser.add_argument("--grid", metavar=("KEY", "VALUE"), help="a key and the values to try; may repeat", **repeated)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2], metavar="SEED", help="default: 0 1 2")
+    parser.add_argument(
+        "--seeds", type=int, nargs="+", default=[3], metavar="N", help="how many seeds, or a list of them (default: 3)"
+    )
     parser.add_argument(
         "--metric", default="voc12", choices=("voc07", "voc12", "coco", "coco50"), help="default: voc12"
     )
@@ -29,10 +31,13 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> None:
     grid = {key: [_setting(f"{key}={text}")[1] for text in texts] for key, *texts in args.grid}
     if len(variants) < len(args.variant) or not all([*variants.values(), *grid.values()]):
         raise ConfigError("Write --variant NAME KEY=VALUE..., each name once, or --grid KEY VALUE VALUE...")
+    if len(grid) < len(args.grid):
+        raise ConfigError("Give all of a key's values after one --grid, as in --grid KEY VALUE VALUE...")
+    seeds = args.seeds[0] if len(args.seeds) == 1 and args.seeds[0] > 0 else args.seeds
 
     from detector.experiments.ablation import ablate
 
-    print(ablate(base, variants, grid=grid, seeds=args.seeds, workdir=args.workdir, metric=args.metric))
+    print(ablate(base, variants, grid=grid, seeds=seeds, workdir=args.workdir, metric=args.metric))
 
 
 def _setting(text: str) -> tuple[str, Any]:

@@ -1,4 +1,4 @@
-"""Check a data set, and show its classes, its boxes and how well the anchors fit them."""
+"""Checks a data set, and shows its classes, its boxes and how well the anchors fit them."""
 
 import argparse
 import logging

@@ -4,6 +4,7 @@ import argparse
 import logging
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from detector.cli import ablate, evaluate, export, inspect, predict, train
 from detector.cli.options import describe_keys, split_overrides
@@ -24,8 +25,10 @@ COMMANDS = {
 class _Help(argparse.Action):
     """Prints the command's help, then the config's keys with their values in the recipe named so far."""
 
-    def __call__(self, parser: argparse.ArgumentParser, args: argparse.Namespace, *_: object) -> None:  # type: ignore[override]
-        print(parser.format_help(), describe_keys(load_config(getattr(args, "config", None) or "voc")), sep="\n")
+    def __call__(
+        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, values: Any, option_string: Any = None
+    ) -> None:
+        print(parser.format_help(), describe_keys(load_config(namespace.config or "voc")), sep="\n")
         parser.exit()
 
 
@@ -33,8 +36,9 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="detector", description="Faster R-CNN in JAX and Flax.")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, module in COMMANDS.items():
-        about = module.__doc__
-        command = commands.add_parser(name, help=about, description=about, add_help=False, allow_abbrev=False)
+        about = module.__doc__ or ""
+        summary = about.replace("%", "%%")  # argparse formats it
+        command = commands.add_parser(name, help=summary, description=about, add_help=False, allow_abbrev=False)
         command.add_argument("-h", "--help", action=_Help, nargs=0, help="show this, and every config key")
         module.add_arguments(command)
     return parser

@@ -5,7 +5,7 @@ import inspect
 import textwrap
 from collections.abc import Sequence
 from dataclasses import fields, is_dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import yaml
@@ -49,13 +49,19 @@ def parse_value(key: str, text: str) -> Any:
         return text
     if key not in _PATH_KEYS and key != "data.classes":
         text = text.replace("(", "[").replace(")", "]").replace("{", "{ ").replace(":", ": ")
-    if "," in text and not text.startswith("["):
+    if "," in text and (not text.startswith("[") or _closes_early(text)):
         text = f"[{text}]"
     try:
         # The base loader keeps every scalar a string, so that a class named "no" or "007" stays one.
         return yaml.load(text, yaml.BaseLoader) if text.startswith("[") else text
     except yaml.YAMLError:
         raise ConfigError(f"{key}: cannot read {text!r}. Write a list as a,b,c or [[a,b],[c,d]].") from None
+
+
+def _closes_early(text: str) -> bool:
+    """Whether the first bracket closes before the end, as in [1,1],[1,2]."""
+    depths = list(accumulate((character == "[") - (character == "]") for character in text.strip()))
+    return 0 in depths[:-1]
 
 
 def describe_keys(config: Config) -> str:
@@ -71,10 +77,10 @@ def describe_keys(config: Config) -> str:
 def _notes(section: Any, prefix: str = "") -> dict[str, str]:
     notes = {}
     for owner in type(section).__mro__[:-1]:
-        body = ast.parse(inspect.getsource(owner)).body[0].body  # type: ignore[attr-defined]
-        for field, after in pairwise(body):
-            if isinstance(field, ast.AnnAssign) and isinstance(after, ast.Expr):
-                notes[prefix + ast.unparse(field.target)] = ast.literal_eval(after.value)
+        (definition,) = ast.parse(inspect.getsource(owner)).body
+        for line, after in pairwise(ast.iter_child_nodes(definition)):
+            if isinstance(line, ast.AnnAssign) and isinstance(after, ast.Expr):
+                notes[prefix + ast.unparse(line.target)] = ast.literal_eval(after.value)
     for field in fields(section):
         if is_dataclass(value := getattr(section, field.name)) and not callable(value):
             notes |= _notes(value, f"{prefix}{field.name}.")

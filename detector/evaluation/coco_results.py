@@ -1,10 +1,13 @@
-"""COCO's results format: a JSON list of {"image_id", "category_id", "bbox": [x, y, width, height], "score"}."""
+"""COCO's results format: a JSON list of {"image_id", "category_id", "bbox": [x, y, width, height], "score"}.
+
+A whole COCO file whose annotations have scores, as `detector predict` writes, is read too.
+"""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from detector.errors import DataError
@@ -24,10 +27,13 @@ def read_coco(path: Path, dataset: Dataset) -> list[Detections]:
         raise DataError(
             f"{path}: not valid JSON ({error}). Give a COCO results file, or the folder that holds the devkit's files."
         ) from error
-    if not isinstance(entries, list):
-        raise DataError(f"{path}: not a COCO results file, which is a list of objects with {', '.join(_FIELDS)}.")
     images = Keys("image id", (example.image_id for example in dataset))
     categories = Keys("category id", dataset.category_ids)
+    if isinstance(entries, dict) and entries.keys() >= {"images", "categories", "annotations"}:
+        entries = _by_names(entries, path)
+        images, categories = Keys("image", (example.name for example in dataset)), Keys("class", dataset.class_names)
+    if not isinstance(entries, list):
+        raise DataError(f"{path}: not a COCO results file, which is a list of objects with {', '.join(_FIELDS)}.")
     rows = []
     for number, entry in enumerate(entries, start=1):
         try:
@@ -48,6 +54,19 @@ def write_coco(path: str | Path, dataset: Dataset, detections: Sequence[Detectio
         for (x0, y0, x1, y1), score, label in zip(*(column.tolist() for column in found), strict=True)
     ]
     write_text(path, json.dumps(entries) + "\n")
+
+
+def _by_names(document: dict[str, Any], path: Path) -> list[Any]:
+    """Its annotations with names in place of its ids, which need not be the data set's."""
+    try:
+        images = {image["id"]: PurePosixPath(image["file_name"]).stem for image in document["images"]}
+        classes = {category["id"]: category["name"] for category in document["categories"]}
+        return [
+            entry | {"image_id": images[entry["image_id"]], "category_id": classes[entry["category_id"]]}
+            for entry in document["annotations"]
+        ]
+    except (KeyError, TypeError) as error:
+        raise DataError(f"{path}: its images, categories and annotations do not fit together ({error!r}).") from error
 
 
 def _parse(entry: Any, images: Keys, categories: Keys) -> Row:

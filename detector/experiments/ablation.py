@@ -12,7 +12,8 @@ from statistics import median
 from typing import Any
 
 from detector.config import Config, load_config
-from detector.config.keys import INFERENCE_KEYS, flatten, to_json
+from detector.config.keys import INFERENCE_KEYS, differences, flatten, to_json
+from detector.config.parts import describe_part
 from detector.errors import ConfigError
 from detector.evaluation.files import read_detections, write_coco
 from detector.evaluation.runner import run_over
@@ -56,23 +57,32 @@ def ablate(
         raise ConfigError(f"There is no metric {metric!r}. Choose one of {', '.join(METRICS)}.")
     configs = _variant_configs(base, variants or {}, grid or {})
     setups = {name: set_up(variant) for name, variant in configs.items()}
+    runs = {
+        (name, seed): setup._replace(config=load_config(setup.config, {"seed": seed}))
+        for seed, (name, setup) in product(seeds, setups.items())
+    }
     for name, setup in setups.items():
         if setup.eval.fingerprint() != setups[BASE].eval.fingerprint():
             raise ConfigError(f"Variant {name!r} has other evaluation images or classes than the base. Set data.eval.")
 
     root = Path(workdir or Path("runs") / f"{base.name}-ablation").expanduser()
     trials: dict[str, list[Trial]] = {name: [] for name in setups}
-    for seed, (name, setup) in product(seeds, setups.items()):
-        logger.info("\nVariant %s, seed %d", name, seed)
-        trials[name].append(_trial(root, setup._replace(config=load_config(setup.config, {"seed": seed}))))
+    for number, ((name, seed), setup) in enumerate(runs.items(), 1):
+        logger.info("Run %d of %d: %s, seed %d", number, len(runs), name, seed)
+        # A key that changes only speed is no reason to train again, unless it is what the variant tries.
+        ignored = HARMLESS_KEYS - differences(base, configs[name]).keys()
+        trials[name].append(_trial(root, setup, ignored))
     result = compare(setups[BASE].eval, trials, base=BASE, metric=metric)
     result.save(root)
+    logger.info("The runs, the tables and the plot are in %s.", root)
     return result
 
 
 def _variant_configs(
     base: Config, variants: Mapping[str, Overrides], grid: Mapping[str, Sequence[Any]]
 ) -> dict[str, Config]:
+    if not isinstance(variants, Mapping) or not all(isinstance(changes, Mapping) for changes in variants.values()):
+        raise ConfigError("`variants` maps each name to its overrides, as in {'no flips': {'data.flip': False}}.")
     if BASE in variants or any("seed" in changes for changes in (grid, *variants.values())):
         raise ConfigError(f"A variant cannot be named {BASE!r}, or set `seed`: give `seeds` instead.")
     if any(isinstance(values, str) or not isinstance(values, Sequence) for values in grid.values()):
@@ -80,9 +90,7 @@ def _variant_configs(
     configs = {BASE: base} | {name: load_config(base, changes) for name, changes in variants.items()}
     for values in product(*grid.values()) if grid else ():
         point = dict(zip(grid, values, strict=True))
-        name = ", ".join(
-            f"{key.removeprefix('model.')}={getattr(value, '__name__', value)}" for key, value in point.items()
-        )
+        name = ", ".join(f"{key.removeprefix('model.')}={_label(value)}" for key, value in point.items())
         if _digest(config := load_config(base, point), {"model.fixed_caps"}) != _digest(base, {"model.fixed_caps"}):
             configs[name + "'" * sum(known.rstrip("'") == name for known in configs)] = config
     if len(configs) < 2:
@@ -90,18 +98,24 @@ def _variant_configs(
     return configs
 
 
+def _label(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_label, value))}]"
+    return describe_part(value)["part"] if callable(value) else str(value)
+
+
 def _digest(config: Config, without: Collection[str], *more: str) -> str:
     values = {key: value for key, value in to_json(config).items() if key not in without}
     return hashlib.sha256(json.dumps([values, more], sort_keys=True).encode()).hexdigest()[:12]
 
 
-def _trial(root: Path, setup: Setup) -> Trial:
+def _trial(root: Path, setup: Setup, ignored: frozenset[str]) -> Trial:
     config, data = setup.config, (setup.train.fingerprint(), setup.eval.fingerprint())
-    folder = root / f"seed{config.seed}-{_digest(config, HARMLESS_KEYS | INFERENCE_KEYS, *data)}"
+    folder = root / f"seed{config.seed}-{_digest(config, ignored | INFERENCE_KEYS, *data)}"
     if not (folder / run_files.METRICS).exists():
         train(config, folder, allow_changes=True)  # by the folder's name, only inference keys can have changed
 
-    tag = _digest(config, HARMLESS_KEYS)
+    tag = _digest(config, ignored)
     found, timing = folder / f"detections-{tag}.json", folder / f"speed-{tag}.json"
     if not timing.exists():  # written last
         model = load(folder, {key: flatten(config)[key] for key in INFERENCE_KEYS}, config=config)

@@ -1,9 +1,12 @@
 """Exports a model: its weights with their config, and a `jax.export` program from pixels to final boxes."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
+from os import PathLike
 from pathlib import Path
+from shutil import copymode
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,27 +14,42 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Int, UInt8
 
-from detector.config import load_config
+from detector.config import Config, load_config
 from detector.data.framing import Framing, Size, resize_without_antialiasing
 from detector.errors import ConfigError, RunError
+from detector.inference.loading import open_model
 from detector.inference.resizing import resize_like_pillow
 from detector.models.network import Network, Weights
 from detector.runtime import Compute
 from detector.weights.fit import refuse_misfits, shapes_of
-from detector.weights.saved_model import SavedModel, write_safetensors
+from detector.weights.saved_model import Which, write_safetensors
 
 WEIGHTS, PROGRAM, CLASSES = "model.safetensors", "program.jax", "classes.json"
 
 
-def export(model: SavedModel, folder: Path, image_size: Sequence[int] | None = None, overwrite: bool = False) -> None:
-    """Both forms compute in float32, so that they agree with each other on any machine."""
-    config = load_config(model.config, {"runtime.precision": "float32"})
-    framing, network = Framing.of(config), Network(config.model, len(model.class_names), Compute())
-    refuse_misfits(shapes_of(model.weights), shapes_of(network.shapes), "this model")
+def export(
+    source: str | PathLike[str],
+    folder: str | PathLike[str],
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    checkpoint: Which = "newest",
+    config: Config | None = None,
+    image_size: Sequence[int] | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Writes the model that `detector.load` would open. `image_size` (height, width) fixes the program's input.
+
+    Both forms compute in float32, so that they agree with each other on any machine.
+    """
+    folder = Path(folder).expanduser()
     if not overwrite and any((folder / name).exists() for name in (WEIGHTS, PROGRAM, CLASSES)):
         raise RunError(f"{folder} already holds a model. Choose another --output, or pass --overwrite.")
     if image_size and min(image_size) < 1:
         raise ConfigError(f"--image-size must be positive, not {list(image_size)}.")
+    model = open_model(source, overrides or {}, checkpoint, config)
+    config = load_config(model.config, {"runtime.precision": "float32"})
+    framing, network = Framing.of(config), Network(config.model, len(model.class_names), Compute())
+    refuse_misfits(shapes_of(model.weights), shapes_of(network.shapes), source)
     if framing.like_torchvision and not image_size:
         raise ConfigError("With torchvision's habits each image size has its own canvas: pass --image-size H W.")
 
@@ -45,6 +63,7 @@ def export(model: SavedModel, folder: Path, image_size: Sequence[int] | None = N
     (folder / PROGRAM).write_bytes(program.serialize())
     (folder / CLASSES).write_text(json.dumps(model.class_names), "utf-8")
     write_safetensors(folder / WEIGHTS, config, model.class_names, model.weights)
+    copymode(folder / PROGRAM, folder / WEIGHTS)  # safetensors leaves its file readable by the owner alone
 
 
 def _detect(network: Network, framing: Framing, weights: Weights, image: UInt8[Array, "H W 3"]) -> dict[str, Array]:

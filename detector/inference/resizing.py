@@ -1,4 +1,4 @@
-"""Pillow's bilinear resize in JAX, in Pillow's fixed-point arithmetic, so that an exported program sees the same bytes."""
+"""Pillow's bilinear resize in JAX, in its fixed-point arithmetic, so that an exported program sees the same bytes."""
 
 import jax.numpy as jnp
 from jax import lax

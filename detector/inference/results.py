@@ -23,4 +23,5 @@ def write_coco_dataset(
                 | {"area": round(box[2] * box[3], 3), "iscrowd": 0, "score": round(score, 6)}
             )
     categories = [{"id": number, "name": name} for number, name in enumerate(class_names, 1)]
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps({"images": images, "categories": categories, "annotations": annotations}), "utf-8")

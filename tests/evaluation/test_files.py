@@ -78,6 +78,7 @@ def test_inverted_boxes_and_absent_classes_are_reported(dataset, tmp_path, caplo
     ("content", "words"),
     [
         ({"annotations": []}, "not a COCO results file"),
+        ({"images": [], "categories": [], "annotations": [ENTRY]}, "do not fit together"),
         ([ENTRY, 3], "detection 2: it has no image_id"),
         ([{**ENTRY, "image_id": 8}], "no image id '8'"),
         ([{**ENTRY, "category_id": [1]}], "no category id"),
