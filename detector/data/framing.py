@@ -21,8 +21,8 @@ class Framing:
 
     @classmethod
     def of(cls, config: Config, scale: float = 1.0) -> "Framing":
-        sides = (round(side * scale) for side in (config.data.min_size, config.data.max_size))
-        return cls(*sides, like_torchvision=config.model.habits == "torchvision")  # type: ignore[misc]
+        short, long = (round(side * scale) for side in (config.data.min_size, config.data.max_size))
+        return cls(short, long, like_torchvision=config.model.habits == "torchvision")
 
     def resized(self, sizes: Int[Any, "*N 2"]) -> Int[Any, "*N 2"]:
         """Scaled by min(min_size / short side, max_size / long side). Takes NumPy or JAX arrays."""

@@ -21,7 +21,8 @@ logger = logging.getLogger(__name__)
 def starting_weights(config: Config, class_names: Sequence[str]) -> tuple[Config, dict[str, Any]]:
     """Every weight of the model, from `model.weights` or new, and the config with those weights' habits."""
     network = Network(config.model, len(class_names), Compute())
-    source, known = config.model.weights, {}
+    source = config.model.weights
+    known: dict[str, Any] = {}
     if source != "random":
         source = sources.IMAGENET_REPOSITORIES[str(config.model.backbone)] if source == "imagenet" else source
         logger.info("Starting from %s.", source)

@@ -14,7 +14,7 @@ import numpy as np
 
 from detector.errors import WeightsError
 
-_ELEMENTS = {
+_ELEMENTS: dict[str, Any] = {
     "FloatStorage": np.float32,
     "DoubleStorage": np.float64,
     "HalfStorage": np.float16,

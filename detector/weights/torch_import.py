@@ -99,6 +99,6 @@ _NORM_PARTS = ("weight", "bias", "running_mean", "running_var")
 def _contiguous(transposed: np.ndarray) -> np.ndarray:
     """Copied a few columns at a time, which keeps the reads in the cache: fc6 takes seconds otherwise."""
     copy = np.empty(transposed.shape, np.float32)
-    for start in range(0, copy.shape[-1], 64):
+    for start in range(0, transposed.shape[-1], 64):
         copy[..., start : start + 64] = transposed[..., start : start + 64]
     return copy
