@@ -3,9 +3,11 @@
 import argparse
 import os
 import sys
+import traceback
 from typing import Any
 
 from detector.config import load_config
+from detector.errors import DetectorError, Interrupted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,15 +35,14 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> None:
         hosts.join(*place)
     try:
         metrics = train(config, args.workdir, allow_changes=args.allow_changes, profile=args.profile)
-    except Exception as error:
-        if not joined:
+    except (Exception, KeyboardInterrupt) as error:
+        if not joined or isinstance(error, Interrupted):  # the hosts agreed on that stop
             raise
+        if not isinstance(error, DetectorError | OSError | KeyboardInterrupt):
+            traceback.print_exc()
         # An ordinary exit would wait for the other hosts, which may be dead, or waiting for this one.
-        print(
-            f"error: {error}\nThis process stops, and so will the others. The same commands resume.",
-            file=sys.stderr,
-            flush=True,
-        )
+        cause = str(error) or type(error).__name__
+        print(f"error: {cause}\nThis process stops, and so will the others.", file=sys.stderr, flush=True)
         os._exit(1)
     if hosts.is_first():
         print_metrics(metrics)

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
 
 from detector import runtime
 from detector.errors import RunError
@@ -40,7 +39,7 @@ def restore(folder: Path, trainer: Trainer) -> TrainState:
     refuse_misfits(shapes_of(parts["optimizer"]), shapes_of(names), f"the optimiser of {folder}")
     optimizer = jax.tree.unflatten(jax.tree.structure(state.optimizer), [parts["optimizer"][name] for name in names])
     average = state.average and parts.get("average", state.average)
-    return runtime.replicate(state._replace(step=np.int32(step), optimizer=optimizer, average=average), trainer.mesh)  # type: ignore[arg-type]
+    return runtime.replicate(state._replace(step=state.step + step, optimizer=optimizer, average=average), trainer.mesh)
 
 
 class CheckpointWriter:

@@ -2,11 +2,13 @@
 
 import logging
 import os
+import re
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
+from detector import runtime
 from detector.errors import ConfigError
 
 _PATIENCE_SECONDS = 60  # how long a host may be silent before the others give up
@@ -15,10 +17,12 @@ _PATIENCE_SECONDS = 60  # how long a host may be silent before the others give u
 def join(coordinator: str | None = None, processes: int | None = None, process_id: int | None = None) -> None:
     """Joins the processes of one run: by the three arguments, or without them by Slurm's variables."""
     given = [value is not None for value in (coordinator, processes, process_id)]
-    if any(given) and not (all(given) and 0 <= (process_id or 0) < (processes or 0)):
+    has_port = re.fullmatch(r".+:\d+", coordinator or "")
+    if any(given) and not (all(given) and has_port and 0 <= (process_id or 0) < (processes or 0)):
         raise ConfigError("Give all of --coordinator=HOST:PORT, --processes=N and --process-id, from 0 to N - 1.")
     if not any(given) and "SLURM_STEP_NODELIST" not in os.environ:
         raise ConfigError("--slurm needs a job step: start the command with srun.")
+    runtime.prepare_process()  # before JAX starts any thread
     jax.config.update("jax_enable_preemption_service", False)  # it would take SIGTERM, which the loop handles
     jax.distributed.initialize(
         coordinator,
@@ -28,6 +32,9 @@ def join(coordinator: str | None = None, processes: int | None = None, process_i
         coordinator_bind_address=coordinator,
         heartbeat_timeout_seconds=_PATIENCE_SECONDS,
     )
+    if jax.process_count() > 1 and runtime.on_cpu():
+        # Only process 0 fills the cache, and a collective hangs between a cached program and a newly compiled one.
+        jax.config.update("jax_enable_compilation_cache", False)
     if not is_first():
         logging.getLogger("detector").setLevel(logging.ERROR)
 

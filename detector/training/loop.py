@@ -6,6 +6,7 @@ import time
 from contextlib import ExitStack, closing
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from detector import runtime
 from detector.config import Config, load_config
 from detector.data.loader import TrainingBatches, read_ahead
-from detector.errors import Interrupted
+from detector.errors import Interrupted, RunError
 from detector.evaluation.metrics import Metrics, score
 from detector.evaluation.runner import run_over
 from detector.inference.predictor import Predictor
@@ -89,7 +90,9 @@ class _Run:
         self.predictor: Predictor | None = None
         self._announce()
 
-        hosts.largest(0)  # every host has read the folder before the first one writes to it
+        # A barrier too: every host has read the folder before the first one writes to it.
+        if hosts.largest(self.step, -self.step) != [self.step, -self.step]:
+            raise RunError(f"The hosts find different checkpoints in {folder}. It must be one folder that all share.")
         self.log = None
         if hosts.is_first():
             run_folder.write_record(folder, self.setup, self.step, changes)
@@ -99,16 +102,13 @@ class _Run:
         stack.callback(self.writer.finish)
         self.monitor = Monitor(self.plan, setup.train, self.config.train.log_every, self._write)
         steps, place = range(self.step, self.plan.steps), self.trainer.place
-        self.feed = stack.enter_context(
-            closing(read_ahead(lambda s: place(self.batches(s)), steps, self.config.data.workers))
-        )  # type: ignore[type-var]
+        feed: Any = read_ahead(lambda step: place(self.batches(step)), steps, self.config.data.workers)
+        self.feed = stack.enter_context(closing(feed))
 
     def finish(self, profile: bool) -> Metrics:
         """A checkpoint comes before its evaluation, which a resumed run makes up for if it was cut short."""
-        evaluated = any(
-            row["step"] == self.step and run_files.BEST_BY in row for row in run_files.read_log(self.folder)
-        )
-        (evaluated,) = hosts.largest(evaluated)  # type: ignore[assignment]
+        logged = [row["step"] for row in run_files.read_log(self.folder) if run_files.BEST_BY in row]
+        evaluated = any(hosts.largest(self.step in logged))
         if profile:
             self._profile()
         while self.step < self.plan.steps:
@@ -197,7 +197,8 @@ class _Run:
     def _announce(self) -> None:
         devices, config = self.trainer.mesh.devices, self.config.train
         logger.info(
-            "Training in %s: %d steps (%d an epoch) of %d images, at a peak rate of %g, in %s on %d × %s. Canvases: %s.",
+            "Training in %s: %d steps (%d an epoch) of %d images, at a peak rate of %g, in %s on %d × %s. "
+            "Canvases: %s.",
             *(self.folder, self.plan.steps, self.plan.steps_per_epoch, config.batch_size, config.peak_rate),
             *(np.dtype(self.trainer.network.compute.dtype), devices.size, devices[0].device_kind),
             ", ".join(f"{height}×{width}" for height, width in self.plan.canvases),

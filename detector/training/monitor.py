@@ -78,7 +78,8 @@ class Monitor:
             raise RunError(
                 f"The loss or its gradient is not finite at step {step} ({_losses(values)}), on the images "
                 f"{', '.join(self._dataset[i].file_name for i in indices)}. The last good checkpoint is kept. "
-                "Lower train.learning_rate, set train.clip_norm, or look at those images' labels."
+                "Look at those images' labels, or resume with --allow-changes and a lower train.learning_rate "
+                "or train.clip_norm."
             )
         now = time.perf_counter()
         entry = (now - self._clock, len(indices), values)
@@ -95,7 +96,8 @@ class Monitor:
             self._write(row | {"learning_rate": rate, "images_per_second": speed, "seconds_left": left})
             self._unlogged.clear()
 
-        text = f"{_losses(_means([entry[2] for entry in recent]))}  {speed:.1f} images/s  {timedelta(seconds=round(left))} left"
+        losses = _losses(_means([entry[2] for entry in recent]))
+        text = f"{losses}  {speed:.1f} images/s  {timedelta(seconds=round(left))} left"
         self._bar.update(self._task, completed=step, description=text)
         if now >= self._next_line or step == self._plan.steps:
             self._next_line = now + _SECONDS_BETWEEN_LINES

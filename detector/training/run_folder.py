@@ -1,6 +1,7 @@
 """Keeps a run folder to one process, one config and one data set."""
 
 import json
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ from detector.weights import run_files
 from detector.weights.run_files import CHECKPOINTS, LOG, METRICS, RECORD, TENSORBOARD
 from detector.weights.starting import with_habits
 
+logger = logging.getLogger(__name__)
+
 # These change no result beyond rounding. Where the data lies is among them: its fingerprint speaks for it.
 HARMLESS_KEYS = frozenset(
     {"name", "model.fixed_caps", "runtime.eval_batch_size"}
@@ -32,12 +35,13 @@ _LIBRARIES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "grain", "nu
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """The system frees the lock when its process dies, so a killed run never blocks its own restart."""
-    if not (folder / RECORD).exists():
-        for name in (CHECKPOINTS, LOG, METRICS, TENSORBOARD):
-            if (folder / name).exists():
-                raise RunError(
-                    f"{folder} holds {name} but no {RECORD}, so it is not a run of ours. Use another folder."
-                )
+    if folder.is_file():
+        raise RunError(f"{folder} is a file, and a run needs a folder. Use another --workdir.")
+    taken = [name for name in (CHECKPOINTS, LOG, METRICS, TENSORBOARD) if (folder / name).exists()]
+    if (folder / RECORD).exists():
+        run_files.read_record(folder)  # refuses another program's file of that name
+    elif taken:
+        raise RunError(f"{folder} holds {taken[0]} but no {RECORD}, so it is not a run of ours. Use another folder.")
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / ".lock").acquire(blocking=False)
@@ -75,12 +79,19 @@ def check_same_run(folder: Path, setup: Setup, allow_changes: bool) -> tuple[Set
 
 
 def write_record(folder: Path, setup: Setup, step: int, changes: list[str]) -> None:
-    earlier = run_files.read_record(folder)[2]["changes"] if has_begun(folder) else []
+    versions = {library: version(library) for library in _LIBRARIES}
+    earlier = []
+    if has_begun(folder):
+        before = run_files.read_record(folder)[2]
+        earlier, then = before["changes"], before["versions"]
+        if updates := [f"{name}: {then.get(name)} → {now}" for name, now in versions.items() if then.get(name) != now]:
+            logger.warning("The run goes on under other libraries, so rounding may differ (%s).", ", ".join(updates))
+        changes = changes + updates
     if changes and (folder / METRICS).exists():  # the figures of the run as it was
         (folder / METRICS).rename(folder / f"metrics-before-change-{len(earlier) + 1}.json")
     record = run_files.describe_model(setup.config, setup.train.class_names) | {
         "data": _describe_data(setup),
-        "versions": {library: version(library) for library in _LIBRARIES},
+        "versions": versions,
         "changes": earlier + [{"step": step, "changes": changes}] * bool(changes),
     }
     write_json(folder / RECORD, record)

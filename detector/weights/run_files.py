@@ -70,7 +70,7 @@ def best_step(folder: Path) -> int | None:
 def checksum(arrays: Mapping[str, Any]) -> int:
     total = 0
     for name in sorted(arrays):
-        total = zlib.crc32(np.ascontiguousarray(arrays[name]).view(np.uint8), total)  # type: ignore[arg-type]
+        total = zlib.crc32(np.ascontiguousarray(arrays[name]).view(np.uint8).data, total)
     return total
 
 
@@ -93,7 +93,8 @@ def _read_parts(path: Path, skip: str) -> Iterator[tuple[str, dict[str, Any]]]:
     import orbax.checkpoint as ocp  # slow to import
 
     # Each host reads for itself, so none waits at a barrier for the others.
-    alone = ocp.options.MultiprocessingOptions(primary_host=None, active_processes={jax.process_index()})
+    host = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(primary_host=host, active_processes={host})
     with ocp.Checkpointer(
         ocp.PyTreeCheckpointHandler(multiprocessing_options=alone), multiprocessing_options=alone
     ) as reader:
