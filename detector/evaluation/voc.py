@@ -9,8 +9,8 @@ from detector.evaluation.pooled import Pooled
 
 def voc_metrics(pooled: Pooled) -> dict[str, dict[str, Any]]:
     matches = match_voc(pooled)
-    right = matches.right
-    verdicts = [right[members[~matches.ignored[members]]] for members in pooled.detections_by_class]
+    right, counted = matches.right, ~matches.ignored
+    verdicts = [right[members].compress(counted[members]) for members in pooled.detections_by_class]
     metrics = {}
     for key, rule in (("voc07", voc07_ap), ("voc12", voc12_ap)):
         per_class = {
