@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import Iterable
+from importlib.util import find_spec
 from typing import TypeVar
 
 from rich.console import Console
@@ -29,8 +30,8 @@ def show_messages() -> None:
 
 
 def is_live() -> bool:
-    """Whether a progress bar can redraw itself."""
-    return console.is_terminal or console.is_jupyter
+    """Whether a progress bar can redraw itself. In a notebook that takes ipywidgets."""
+    return find_spec("ipywidgets") is not None if console.is_jupyter else console.is_terminal
 
 
 def with_progress(items: Iterable[T], description: str, total: int) -> Iterable[T]:
