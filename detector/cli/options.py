@@ -2,10 +2,12 @@
 
 import ast
 import inspect
+import os
 import textwrap
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import Any
 
 import yaml
@@ -15,7 +17,8 @@ from detector.config.keys import check_key, flatten
 from detector.errors import ConfigError
 
 PREFIX = "--config."
-_PATH_KEYS = ("name", "data.train", "data.eval", "data.folder", "model.weights")
+_TEXTS = ("name", "data.folder", "model.weights")
+_LISTS_OF_TEXT = ("data.train", "data.eval", "data.classes")
 
 
 def split_overrides(words: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
@@ -45,23 +48,27 @@ def parse_value(key: str, text: str) -> Any:
     """Gives a word its structure. Single values stay text, which the schema converts by the key's type."""
     if text == "None" or (text in ("none", "null") and flatten(Config())[key] != "none"):
         return None
-    if key in _PATH_KEYS and not text.startswith("["):
+    if key in _LISTS_OF_TEXT:
+        return _texts(text)
+    if key in _TEXTS or not set(text) & set(",[({"):
         return text
-    if key not in _PATH_KEYS and key != "data.classes":
-        text = text.replace("(", "[").replace(")", "]").replace("{", "{ ").replace(":", ": ")
-    if "," in text and (not text.startswith("[") or _closes_early(text)):
-        text = f"[{text}]"
+    nested = text.replace("(", "[").replace(")", "]").replace(":", ": ")
     try:
-        # The base loader keeps every scalar a string, so that a class named "no" or "007" stays one.
-        return yaml.load(text, yaml.BaseLoader) if text.startswith("[") else text
+        items = yaml.load(f"[{nested}]", yaml.BaseLoader)
     except yaml.YAMLError:
         raise ConfigError(f"{key}: cannot read {text!r}. Write a list as a,b,c or [[a,b],[c,d]].") from None
+    return items[0] if len(items) == 1 and nested.startswith("[") and nested.endswith("]") else items
 
 
-def _closes_early(text: str) -> bool:
-    """Whether the first bracket closes before the end, as in [1,1],[1,2]."""
-    depths = list(accumulate((character == "[") - (character == "]") for character in text.strip()))
-    return 0 in depths[:-1]
+def _texts(text: str) -> Any:
+    """Names and paths may hold any character, so only commas part them, and a path that exists stays whole."""
+    if any(os.path.exists(path) for path in (text, text.rpartition(":")[0])):  # noqa: PTH110 - Path's fails on long text
+        return text
+    with suppress(ValueError, SyntaxError, TypeError):
+        if isinstance(quoted := ast.literal_eval(text), list | tuple) and all(isinstance(x, str) for x in quoted):
+            return quoted
+    inner = text[1:-1] if text.startswith("[") and text.endswith("]") else text
+    return text if inner == text and "," not in text else [item.strip() for item in inner.split(",") if item.strip()]
 
 
 def describe_keys(config: Config) -> str:

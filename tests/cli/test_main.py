@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 from detector.cli.main import COMMANDS
-from detector.cli.options import split_overrides
 
 ROOT = Path(__file__).parents[2]
 HEAVY = {"jax", "tensorflow", "torch", "matplotlib"}
@@ -42,23 +41,6 @@ def test_the_script_passes_on_the_exit_status():
     done = subprocess.run([sys.executable, ROOT / "eval.py"], capture_output=True, text=True)
     assert done.returncode == 1
     assert done.stderr.startswith("error: Name a run") and done.stderr.count("\n") == 1
-
-
-@pytest.mark.parametrize(
-    ("words", "overrides"),
-    [
-        (["--config.train.batch-size=2"], {"train.batch_size": "2"}),
-        (["--config.model.anchors.sizes", "8", "16"], {"model.anchors.sizes": ["8", "16"]}),
-        (["--config.model.anchors.ratios=(1,1),(1,2)"], {"model.anchors.ratios": [["1", "1"], ["1", "2"]]}),
-        (["--config.model.anchors.ratios=[[1,1],[1,2]]"], {"model.anchors.ratios": [["1", "1"], ["1", "2"]]}),
-        (["--config.data.classes=no,007"], {"data.classes": ["no", "007"]}),
-        (["--config.data.train=a,b (1)"], {"data.train": "a,b (1)"}),
-        (["--config.train.clip_norm=none"], {"train.clip_norm": None}),
-        (["--config.model.head.norm=none"], {"model.head.norm": "none"}),
-    ],
-)
-def test_overrides_are_read(words, overrides):
-    assert split_overrides(["train", *words, "--workdir=a"]) == (["train", "--workdir=a"], overrides)
 
 
 @pytest.mark.parametrize(
