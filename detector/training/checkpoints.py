@@ -16,6 +16,7 @@ from detector.training import hosts
 from detector.training.step import Trainer, TrainState
 from detector.weights import run_files
 from detector.weights.fit import refuse_misfits, shapes_of
+from detector.weights.orbax_import import import_orbax
 
 _NEWEST_KEPT = 2  # one to fall back on
 
@@ -57,8 +58,7 @@ class CheckpointWriter:
 
     @cached_property
     def _orbax(self) -> Any:
-        import orbax.checkpoint as ocp  # slow to import, and not needed before the first step
-
+        ocp = import_orbax()
         return ocp.AsyncCheckpointer(ocp.PyTreeCheckpointHandler(use_compression=False))
 
     def save(self, step: int, state: TrainState) -> None:
@@ -100,7 +100,8 @@ class CheckpointWriter:
         except (OSError, ValueError, RuntimeError) as error:
             step, self._pending = self._pending, None
             self._remove_unfinished()
+            cause = str(error).partition(" [")[0]  # TensorStore appends its whole state in brackets
             raise RunError(
-                f"Checkpoint {step} could not be written to {self._root}: {str(error)[:300]}\n"
+                f"Checkpoint {step} could not be written to {self._root}: {cause}\n"
                 "The earlier ones are untouched. If the disk is full, make room, and the same command resumes."
             ) from error

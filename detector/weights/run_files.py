@@ -13,6 +13,7 @@ import numpy as np
 from detector.config import Config
 from detector.config.keys import from_keys, to_json
 from detector.errors import ConfigError, RunError
+from detector.weights.orbax_import import import_orbax
 
 logger = logging.getLogger(__name__)
 
@@ -90,8 +91,7 @@ def read_checkpoint(folder: Path, steps: Sequence[int], *, skip: str = "") -> tu
 
 
 def _read_parts(path: Path, skip: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    import orbax.checkpoint as ocp  # slow to import
-
+    ocp = import_orbax()
     # Each host reads for itself, so none waits at a barrier for the others.
     host = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(primary_host=host, active_processes={host})

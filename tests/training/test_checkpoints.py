@@ -14,6 +14,8 @@ from detector.training.step import TrainState
 from detector.weights.run_files import best_step, checkpoint_steps, read_checkpoint
 from tests.training.runs import after_logging, assert_same_run, checkpoint, files, train
 
+pytestmark = pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+
 
 def largest_file(folder):
     return max((path for path in folder.rglob("*") if path.is_file()), key=lambda path: path.stat().st_size)
@@ -78,7 +80,7 @@ def test_what_a_kill_leaves_half_written_is_cleared(halfway, undisturbed):
     assert_same_run(halfway, undisturbed)
 
 
-def test_a_full_disk_leaves_the_last_good_checkpoint(halfway, capsys):
+def test_a_full_disk_leaves_the_last_good_checkpoint(halfway, caplog):
     before, limits = files(halfway / "checkpoints"), resource.getrlimit(resource.RLIMIT_FSIZE)
     room = largest_file(halfway / "checkpoints").stat().st_size // 2  # writing past it fails, as on a full disk
     try:
@@ -90,7 +92,7 @@ def test_a_full_disk_leaves_the_last_good_checkpoint(halfway, capsys):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert files(halfway / "checkpoints") == before
-    assert "Traceback" not in capsys.readouterr().err
+    assert not any(record.exc_info for record in caplog.records)
 
 
 def test_the_two_newest_and_the_best_survive_pruning(tmp_path):
