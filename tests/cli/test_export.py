@@ -66,6 +66,13 @@ def test_a_fixed_size_from_an_exported_model_replaces_an_older_one(command, expo
     assert_same(jax.device_get(program.call(image)), brief_model.predict(image))
 
 
+def test_torchvisions_habits_travel_into_the_program(command, exported):
+    assert command("export", exported, "--image-size", 100, 128, "--config.model.habits=torchvision").code == 0
+    program = jax.export.deserialize(bytearray(Path("exported/program.jax").read_bytes()))
+    image = SHAPES[2].load_image()[:100]
+    assert_same(jax.device_get(program.call(image)), detector.load("exported").predict(image))
+
+
 @pytest.mark.parametrize(
     ("words", "expected"),
     [
