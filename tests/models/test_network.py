@@ -70,3 +70,15 @@ def test_remat_recomputes_the_trunk(remat):
     network = Network(small_config().model, 3, Compute(remat=remat))
     program = jax.make_jaxpr(lambda weights: network.bind(weights).trunk(feature_map(32, 32, 3)))(network.shapes)
     assert any(name in str(program) for name in ("checkpoint", "remat")) == remat
+
+
+def test_remat_on_a_cpu_survives_the_compiler():
+    def planned_bytes(remat):
+        network, images = (
+            Network(small_config().model, 3, Compute(fast_cpu=True, remat=remat)),
+            feature_map(64, 64, 3, 8),
+        )
+        gradient = jax.jit(jax.grad(lambda weights, x: (network.bind(weights).trunk(x)[-1] ** 2).sum()))
+        return gradient.lower(network.shapes, images).compile().memory_analysis().temp_size_in_bytes
+
+    assert planned_bytes(True) < 0.6 * planned_bytes(False)

@@ -77,6 +77,9 @@ def test_two_devices_then_four_agree_with_one(processes, tmp_path, first_steps, 
     assert_same_updates(folder, first_steps, 3)
     assert_same_detections(read_detections(found), detections)
 
+    processes.start(tmp_path / "four", "--config.train.steps=3", devices=4).expect(0)
+    assert_same_updates(tmp_path / "four", first_steps, 3)
+
     messages = processes.start(folder, "--allow-changes", f"--detections={found}", devices=4).expect(0)
     assert "on 4 × cpu" in messages and "from step 3" in messages
     assert_same_updates(folder, undisturbed, 12)

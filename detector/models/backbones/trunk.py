@@ -24,6 +24,11 @@ class Trunk(nnx.Module):
         for number, blocks in enumerate(self.stages):
             with jax.named_scope(f"stage{number}"):
                 for block in blocks:
-                    x = jax.checkpoint(partial(block))(x) if self.compute.remat else block(x)
+                    x = self._rematerialized(block, x) if self.compute.remat else block(x)
             maps.append(x)
         return maps
+
+    def _rematerialized(self, block: nnx.Module, x: Float[Array, "B H W I"]) -> Float[Array, "B h w O"]:
+        run = jax.checkpoint(partial(block))
+        # XLA's CPU compiler merges a recomputation with its original, and so saves nothing, unless a loop parts them.
+        return jax.lax.map(run, x[:, None])[:, 0] if self.compute.fast_cpu else run(x)
