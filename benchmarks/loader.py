@@ -13,9 +13,8 @@ from itertools import islice
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from detector import load_config, load_dataset
+from detector import load_config, load_dataset, runtime  # noqa: F401  (it sets up the allocator, as in training)
 from detector.data.loader import TrainingBatches, read_ahead
-from detector.runtime import prepare_process
 
 
 def resident_bytes() -> int:
@@ -29,7 +28,6 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=3)
     args = parser.parse_args()
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    prepare_process()  # training's allocator settings, which keep freed memory
 
     batches = TrainingBatches(load_config(args.config), load_dataset(args.split))
     steps = batches.plan.steps_per_epoch

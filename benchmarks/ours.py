@@ -64,7 +64,6 @@ def inference(job: Job) -> dict[str, Work]:
 
 
 def operations(job: Job) -> dict[str, Work]:
-    runtime.prepare_process()
     features, boxes, scores = jax.device_put(workloads.op_inputs(job))
     regions = boxes[:: len(boxes) // REGIONS][:REGIONS]
     work = {"nms": lambda: jax.block_until_ready(ops.nms(boxes, scores, iou_threshold=0.7, max_output=2000))}

@@ -23,6 +23,8 @@ DATA_AXIS = "data"
 SHARDED = PartitionSpec(DATA_AXIS)
 REPLICATED = PartitionSpec()
 
+_ALLOCATOR = Allocator()  # on import, since any first use of JAX starts its threads
+
 
 @dataclass(frozen=True)
 class Compute:
@@ -82,14 +84,13 @@ def compile_for(config: RuntimeConfig, function: Callable[..., Any], **jit_argum
 
 
 @cache
-def prepare_process() -> Allocator:
-    """Turns on the compilation cache, unless JAX already has one, and tunes the allocator for work on a CPU."""
+def cache_compilations() -> None:
+    """Turns on the compilation cache, unless JAX already has one."""
     if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
         # Machines may share a home folder, and code built for one CPU can crash another.
         cpu = hashlib.sha256(" ".join(sorted(cpu_features())).encode()).hexdigest()[:8]
         jax.config.update("jax_compilation_cache_dir", str(Path.home() / ".cache" / "detector" / f"xla-{cpu}"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
-    return Allocator()
 
 
 def make_mesh(devices: Sequence[jax.Device] | None = None) -> Mesh:
@@ -104,7 +105,7 @@ def replicate(tree: Any, mesh: Mesh) -> Any:
 
 def shard(tree: Any, mesh: Mesh) -> Any:
     """Splits this host's share of a batch over its devices."""
-    prepare_process().trim_if_grown()  # every run and every evaluation passes here, once a batch
+    _ALLOCATOR.trim_if_grown()  # every run and every evaluation passes here, once a batch
     return _place(tree, NamedSharding(mesh, SHARDED))
 
 

@@ -43,7 +43,7 @@ class Predictor:
     def __init__(
         self, config: Config, class_names: Sequence[str], weights: Mapping[str, Any], origin: object = "memory"
     ) -> None:
-        runtime.prepare_process()
+        runtime.cache_compilations()
         self.config, self.class_names = config, tuple(class_names)
         self._framing, self._mesh = Framing.of(config), runtime.make_mesh(jax.local_devices())
         self._network = Network(config.model, len(class_names), runtime.choose_compute(config.runtime))

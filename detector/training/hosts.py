@@ -22,7 +22,6 @@ def join(coordinator: str | None = None, processes: int | None = None, process_i
         raise ConfigError("Give all of --coordinator=HOST:PORT, --processes=N and --process-id, from 0 to N - 1.")
     if not any(given) and "SLURM_STEP_NODELIST" not in os.environ:
         raise ConfigError("--slurm needs a job step: start the command with srun.")
-    runtime.prepare_process()  # before JAX starts any thread
     jax.config.update("jax_enable_preemption_service", False)  # it would take SIGTERM, which the loop handles
     jax.distributed.initialize(
         coordinator,

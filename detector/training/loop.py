@@ -51,7 +51,7 @@ def train(
     A folder of another config or other data is refused, unless `allow_changes`. `profile` traces a few steps.
     """
     show_messages()
-    runtime.prepare_process()
+    runtime.cache_compilations()
     setup = set_up(load_config(config))
     folder = Path(workdir or Path("runs") / setup.config.name).expanduser()
     with ExitStack() as stack, runtime.explaining_memory(_MEMORY_CURE):

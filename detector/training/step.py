@@ -38,7 +38,7 @@ class Trainer:
     """`state, metrics = trainer.step(state, trainer.place(batch), learning_rate)`. The old state is used up."""
 
     def __init__(self, config: Config, classes: int, mesh: Mesh | None = None) -> None:
-        runtime.prepare_process()
+        runtime.cache_compilations()
         self.config, self.mesh = config, mesh or runtime.make_mesh()
         self.network = Network(config.model, classes, runtime.choose_compute(config.runtime, remat=config.train.remat))
         self.optimizer = make_optimizer(config.train)

@@ -56,7 +56,7 @@ def saved(written):
 
 @pytest.fixture(scope="module")
 def network(saved):
-    runtime.prepare_process()
+    runtime.cache_compilations()
     return Network(saved.config.model, len(saved.class_names), runtime.choose_compute(saved.config.runtime))
 
 

@@ -33,7 +33,7 @@ def reference(run_torch, imagenet_file, photo):
 def test_features_and_pretrained_head(reference, photo, trunk):
     """VGG16's features and fc7; ResNet-50's C4 features and last stage; the four maps under a pyramid."""
     config = detector.load_config(RECIPES[trunk], {"model.backbone": trunk, "runtime.precision": "float32"})
-    runtime.prepare_process()
+    runtime.cache_compilations()
     network = Network(config.model, 1, runtime.choose_compute(config.runtime))
 
     def outputs(weights, image):
