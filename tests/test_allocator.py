@@ -20,9 +20,7 @@ print(min(counts))
 """
 
 
-@pytest.mark.skipif(
-    platform.libc_ver()[0] != "glibc" or bool(find_spec("jax_plugins")), reason="needs glibc, no GPU"
-)
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc" or bool(find_spec("jax_plugins")), reason="needs glibc, no GPU")
 def test_importing_the_runtime_is_enough_to_keep_working_memory():
     root = Path(__file__).parents[1]
     assert int(subprocess.check_output([sys.executable, "-c", FAULTS_OF_A_CALL], cwd=root)) < 1000  # of 24,000 pages
