@@ -45,7 +45,8 @@ def _cut(first: Float[Array, " R"], last: Float[Array, " R"], extent: Int[Array,
     first, last = (lax.round(edge[:, None], lax.RoundingMethod.AWAY_FROM_ZERO) for edge in (first, last))
     # The barriers keep a true float32 division and product: their rounding decides the bins' edges.
     length = jnp.maximum(last - first + 1, 1)
-    step = lax.optimization_barrier(length / lax.optimization_barrier(jnp.full_like(length, bins)))
+    divisor = jnp.where(length > 0, bins, length)  # under vmap a constant is broadcast, and then inverted
+    step = lax.optimization_barrier(length / lax.optimization_barrier(divisor))
     edges = jnp.arange(bins + 1) * step
     start, end = jnp.floor(edges[:, :-1]) + first, jnp.ceil(edges[:, 1:]) + first
     return _Bins(*(jnp.clip(edge, 0, extent[:, None]).astype(jnp.int32) for edge in (start, end)))

@@ -112,6 +112,17 @@ def test_a_batch_in_bfloat16(rng, boxes, pooler):
             assert_allclose(np.float32(ours)[i], theirs, atol=0.02, rtol=0.02)
 
 
+def test_max_pool_cuts_the_same_bins_in_a_batch(rng):
+    features = rng.normal(size=(2, 20, 30, 4)).astype(np.float32)
+    corners = rng.uniform(0, 200, (2, 64, 2))
+    boxes = np.concatenate([corners, corners + rng.uniform(5, 250, corners.shape)], axis=-1).astype(np.float32)
+
+    def pool(features, boxes):
+        return ops.roi_pool(features, boxes, output_size=7, spatial_scale=1 / 16)
+
+    np.testing.assert_array_equal(jax.jit(jax.vmap(pool))(features, boxes), list(map(pool, features, boxes)))
+
+
 @pytest.mark.parametrize("options", [{"sampling_ratio": 0}, {"reduce": "sum"}])
 def test_roi_align_refuses_unknown_settings(options):
     with pytest.raises(ValueError, match="roi_align needs"):
