@@ -1,6 +1,6 @@
 """Times reading and checking data sets, each in a fresh process.
 
-    python benchmarks/indexing.py [SPLIT ...] [--images 29500 59000 118000]
+    python -m benchmarks.indexing [SPLIT ...] [--images 29500 59000 118000]
 
 Besides the SPLITs, it generates COCO files of the given sizes, with COCO's 7.3 boxes an image and a polygon of 24
 points for each. Their images are hard links to a few 640×480 JPEGs, so the disk's speed is left out.
@@ -9,7 +9,6 @@ points for each. Their images are hard links to a few 640×480 JPEGs, so the dis
 import argparse
 import json
 import multiprocessing
-import resource
 import sys
 import tempfile
 import time
@@ -20,6 +19,7 @@ import numpy as np
 from PIL import Image
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from benchmarks.workloads import peak_bytes
 from detector.data import load_dataset
 
 BOXES_AN_IMAGE = 860_000 / 118_000
@@ -54,8 +54,7 @@ def measure(split: str) -> str:
     wall, cpu = time.perf_counter(), time.process_time()
     dataset = load_dataset(split)
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return f"{len(dataset):,} | {dataset.box_counts.sum():,} | {wall:.1f} | {cpu:.1f} | {peak / 1e9:.2f}"
+    return f"{len(dataset):,} | {dataset.box_counts.sum():,} | {wall:.1f} | {cpu:.1f} | {peak_bytes() / 1e9:.2f}"
 
 
 def report(title: str, split: str) -> None:

@@ -1,6 +1,6 @@
 """How often the ablation's 95% interval covers a known difference, and how wide it is.
 
-    python benchmarks/intervals.py [--simulations=1000]
+    python -m benchmarks.intervals [--simulations=1000]
 
 Each simulation draws an evaluation set and the runs of two variants, then applies the product's own bootstrap and
 interval to their verdicts. A run's mAP depends on its skill. Seed noise moves the skill; image noise is what remains.

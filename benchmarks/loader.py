@@ -1,6 +1,6 @@
 """Times the training loader on one core, and watches the process's memory over epochs.
 
-    python benchmarks/loader.py SPLIT [--config voc] [--epochs 3]
+    python -m benchmarks.loader SPLIT [--config voc] [--epochs 3]
 
 An image is read, decoded, augmented, resized and padded into its batch, as in training. It needs Linux.
 """

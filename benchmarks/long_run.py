@@ -7,7 +7,6 @@ memory grows by more than 3% after the second.
 """
 
 import argparse
-import resource
 import sys
 import tempfile
 import threading
@@ -17,6 +16,7 @@ from pathlib import Path
 import jax
 
 import detector
+from benchmarks.workloads import peak_bytes
 from detector.weights import run_files
 
 SHORT_EPOCHS = {
@@ -26,10 +26,6 @@ SHORT_EPOCHS = {
     "train.eval_every": 1,
 }
 GROWTH_ALLOWED = 1.03
-
-
-def peak_megabytes() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def main() -> int:
@@ -45,7 +41,7 @@ def main() -> int:
 
     def follow_memory() -> None:
         while True:
-            memory.append((time.time(), peak_megabytes()))
+            memory.append((time.time(), peak_bytes() / 1e6))
             time.sleep(0.2)
 
     jax.monitoring.register_event_duration_secs_listener(note_compilation)

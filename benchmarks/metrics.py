@@ -1,6 +1,6 @@
 """Times the metrics, the analysis and the comparison of two runs.
 
-    python benchmarks/metrics.py [--annotations=SPLIT --detections=PATH]
+    python -m benchmarks.metrics [--annotations=SPLIT --detections=PATH]
 
 Without arguments it uses generated boxes. With them it times that file of detections instead.
 """

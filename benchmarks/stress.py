@@ -18,6 +18,7 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
+from benchmarks.launch import as_flags
 from detector.cli import main as cli
 from detector.weights import run_files
 
@@ -45,7 +46,7 @@ def run_command(words: list[str], messages: Path) -> None:
 class Run:
     def __init__(self, folder: Path, epochs: int) -> None:
         self.folder, self.steps, self._messages = folder, epochs * STEPS_AN_EPOCH, folder.with_suffix(".txt")
-        options = [f"--config.{key}={value}" for key, value in (SHORTENED | {"train.epochs": epochs}).items()]
+        options = as_flags(SHORTENED | {"train.epochs": epochs})
         self._words = ["train", "--config=demo", f"--workdir={folder}", *options]
 
     def start(self) -> None:

@@ -59,6 +59,11 @@ def op_inputs(job: Job) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return features, boxes.astype(np.float32), rng.random(12000, np.float32)
 
 
+def peak_bytes() -> int:
+    """Of this process."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
 def serve(prepare: Callable[[Job], dict[str, Work]], device_peak: Callable[[], int]) -> None:
     """Times each piece of work of the job in sys.argv[1], and prints the times and the peak memory as JSON."""
     job, seconds, peaks = json.loads(sys.argv[1]), {}, {}
@@ -71,5 +76,5 @@ def serve(prepare: Callable[[Job], dict[str, Work]], device_peak: Callable[[], i
             work()
             times.append(time.perf_counter() - start)
         seconds[name] = times[WARM_UP:]
-        peaks[name] = device_peak() or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        peaks[name] = device_peak() or peak_bytes()
     print(json.dumps({"seconds": seconds, "peak_bytes": peaks}))

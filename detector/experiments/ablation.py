@@ -17,7 +17,7 @@ from detector.config.parts import describe_part
 from detector.errors import ConfigError
 from detector.evaluation.files import read_detections, write_coco
 from detector.evaluation.runner import run_over
-from detector.experiments.bootstrap import METRICS, MetricName
+from detector.experiments.bootstrap import MetricName, find_metric
 from detector.experiments.comparison import Trial, compare
 from detector.experiments.result import AblationResult
 from detector.inference.loading import load
@@ -53,8 +53,7 @@ def ablate(
     seeds = list(range(seeds) if isinstance(seeds, int) else seeds)
     if not seeds or len(set(seeds)) < len(seeds):
         raise ConfigError(f"An ablation needs at least one seed, and none twice; got {seeds}.")
-    if metric not in METRICS:
-        raise ConfigError(f"There is no metric {metric!r}. Choose one of {', '.join(METRICS)}.")
+    find_metric(metric)  # before any training
     configs = _variant_configs(base, variants or {}, grid or {})
     setups = {name: set_up(variant) for name, variant in configs.items()}
     runs = {

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from detector.errors import ConfigError
 from detector.evaluation.average_precision import Rule, coco_ap, voc07_ap, voc12_ap
 from detector.evaluation.matching import match_coco, match_voc
 from detector.evaluation.pooled import Pooled
@@ -42,6 +43,12 @@ class Verdicts(NamedTuple):
     right: Bool[np.ndarray, " d"]
     detection_images: Int[np.ndarray, " d"]
     object_images: Int[np.ndarray, " g"]
+
+
+def find_metric(name: MetricName) -> Metric:
+    if name not in METRICS:
+        raise ConfigError(f"There is no metric {name!r}. Choose one of {', '.join(METRICS)}.")
+    return METRICS[name]
 
 
 def judge(pooled: Pooled, metric: Metric) -> Iterator[Verdicts]:

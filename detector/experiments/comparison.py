@@ -10,7 +10,7 @@ import numpy as np
 
 from detector.errors import ConfigError, DataError
 from detector.evaluation.pooled import pool
-from detector.experiments.bootstrap import METRICS, MetricName, draw_weights, judge, weighted_map
+from detector.experiments.bootstrap import MetricName, draw_weights, find_metric, judge, weighted_map
 from detector.experiments.intervals import paired_interval
 from detector.experiments.result import AblationResult, VariantResult
 
@@ -35,13 +35,11 @@ def compare(
     dataset: Dataset, runs: Mapping[str, Sequence[Trial]], *, base: str, metric: MetricName = "voc12"
 ) -> AblationResult:
     """Each variant's mAP and its difference from `base`. Every variant needs one trial for each of the same seeds."""
-    if metric not in METRICS:
-        raise ConfigError(f"There is no metric {metric!r}. Choose one of {', '.join(METRICS)}.")
+    chosen = find_metric(metric)
     seeds = _shared_seeds(runs, base)
     if len(dataset) < 2 or all(example.ignore.all() for example in dataset):
         raise DataError("A comparison needs at least two evaluation images, and an object to find.")
 
-    chosen = METRICS[metric]
     weights = draw_weights(len(dataset), RESAMPLES, np.random.default_rng(0))
     maps = {
         name: np.stack(

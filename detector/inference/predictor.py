@@ -92,16 +92,17 @@ class Predictor:
                 return error
 
         each = self.config.runtime.eval_batch_size or (1 if runtime.on_cpu() else 8)
-        slots = min(each, max(-(-len(numbers) // self._mesh.size), 1)) * self._mesh.size
+        # Only two batch sizes, since each one compiles its own programs.
+        slots = (1 if len(numbers) <= self._mesh.size else each) * self._mesh.size
         prepared = read_ahead(prepare, numbers, self.config.data.workers) if len(numbers) > 1 else map(prepare, numbers)
         running: Iterable[tuple[int, Stages]] = ()
-        for canvas, framed in self._by_canvas(prepared, slots, on_error):
-            batch = collate(dict(enumerate(framed)), slots, canvas, boxes, self._framing.pixel_type)
-            with runtime.explaining_memory("Lower runtime.eval_batch_size or data.max_size."):
+        with runtime.explaining_memory("Lower runtime.eval_batch_size or data.max_size."):
+            for canvas, framed in self._by_canvas(prepared, slots, on_error):
+                batch = collate(dict(enumerate(framed)), slots, canvas, boxes, self._framing.pixel_type)
                 outputs = self._programs[extra](self._weights, runtime.shard(batch, self._mesh))
                 yield from running  # the batch before is unpacked while the device works on this one
-            running = _unpack(outputs, framed)
-        yield from running
+                running = _unpack(outputs, framed)
+            yield from running
 
     def _by_canvas(
         self, prepared: Iterable[Framed | DataError], slots: int, on_error: Callable[[DataError], None] | None

@@ -15,9 +15,9 @@ from jaxtyping import Array, Float
 from detector.models import winograd
 from detector.runtime import Compute
 
-# Winograd's transforms must be spread over enough channels, and the kernel's over enough cells. By bytes an element.
-_WINOGRAD_CHANNELS = {4: 128, 2: 128}
-_WINOGRAD_CELLS = {4: 400, 2: 900}
+# Winograd's transforms must be spread over enough channels, and the kernel's over enough cells.
+_WINOGRAD_CHANNELS = 128
+_WINOGRAD_CELLS = {4: 400, 2: 900}  # by bytes an element
 
 
 def convolve(
@@ -35,7 +35,7 @@ def convolve(
     elif size == 1:
         y = _as_product(x, kernel, stride)
     else:
-        wide = min(inputs, outputs) >= _WINOGRAD_CHANNELS[x.dtype.itemsize]
+        wide = min(inputs, outputs) >= _WINOGRAD_CHANNELS
         y = _dense(x, kernel, stride, wide and _suits_winograd(x, kernel, stride, cells))
     return y.reshape(*leading, *y.shape[1:])
 

@@ -11,12 +11,11 @@ from PIL import Image
 from rich.table import Column, Table
 from rich.text import Text
 
-from detector.data.dataset import Dataset, Example
-from detector.report.drawing import draw_boxes
+from detector.data.dataset import Dataset
+from detector.report.drawing import draw_truth, thumbnail
 
 _MOST_POINTS = 5000
-_TILE, _GAP = 400, 6
-_IGNORED_COLOR = (170, 170, 170)
+_TILES, _TILE, _GAP = 16, 400, 6
 
 
 def class_table(dataset: Dataset) -> Table:
@@ -62,14 +61,15 @@ def plot_boxes(dataset: Dataset, boxes: Float[np.ndarray, "G 4"], anchor_shapes:
     return figure
 
 
-def image_sheet(dataset: Dataset, count: int = 16) -> Image.Image:
+def image_sheet(dataset: Dataset) -> Image.Image:
     """Images from all through the set, with their boxes. Difficult and crowd objects are grey."""
-    indices = np.linspace(0, len(dataset) - 1, min(count, len(dataset))).round().astype(int)
+    indices = np.linspace(0, len(dataset) - 1, min(_TILES, len(dataset))).round().astype(int)
     columns = math.ceil(math.sqrt(len(indices)))
     pitch = _TILE + _GAP
     sheet = Image.new("RGB", (columns * pitch, math.ceil(len(indices) / columns) * pitch), "white")
     for place, index in enumerate(indices):
-        tile = _tile(dataset[index], dataset.class_names)
+        example = dataset[index]
+        tile = draw_truth(*thumbnail(example.open_image(), example, _TILE), example, dataset.class_names)
         row, column = divmod(place, columns)
         sheet.paste(tile, (column * pitch + (pitch - tile.width) // 2, row * pitch + (pitch - tile.height) // 2))
     return sheet
@@ -81,11 +81,3 @@ def _histogram(axes: Axes, values: Float[np.ndarray, " G"], marks: Float[np.ndar
     for mark in np.unique(marks.round(2)):
         axes.axvline(mark, color="C3", linewidth=1)
     axes.set_xscale("log")
-
-
-def _tile(example: Example, class_names: tuple[str, ...]) -> Image.Image:
-    scale = _TILE / max(example.height, example.width)
-    image = example.open_image().resize((math.ceil(example.width * scale), math.ceil(example.height * scale)))
-    boxes, labels, ignore = example.boxes * scale, example.labels, example.ignore
-    image = draw_boxes(image, boxes[ignore], labels[ignore], class_names, color=_IGNORED_COLOR)
-    return draw_boxes(image, boxes[~ignore], labels[~ignore], class_names)

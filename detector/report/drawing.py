@@ -1,6 +1,7 @@
 """Boxes and their labels, drawn on an image."""
 
 import colorsys
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from importlib.util import find_spec
@@ -10,9 +11,11 @@ import numpy as np
 from jaxtyping import Float, Int, Shaped
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
+from detector.data.dataset import Example
 from detector.data.images import read_image
 
 Color = tuple[int, int, int]
+_IGNORED_COLOR = (160, 160, 160)
 _GOLDEN_TURN = 0.618034  # keeps the hues of any few neighbouring labels far apart
 
 
@@ -45,6 +48,20 @@ def draw_boxes(
         text = class_names[labels[i]] + ("" if scores is None else f" {scores[i]:.2f}")
         _draw_tag(pen, text, _corners(boxes[i])[:2], fixed or class_color(int(labels[i])), font, canvas.width)
     return canvas
+
+
+def thumbnail(photo: Image.Image | None, example: Example, long_side: int) -> tuple[Image.Image, float]:
+    """The photo, or a blank, at a page's size; and its scale. Boxes drawn after resizing keep their text legible."""
+    scale = long_side / max(example.width, example.height)
+    size = math.ceil(scale * example.width), math.ceil(scale * example.height)
+    return photo.resize(size) if photo else Image.new("RGB", size, "whitesmoke"), scale
+
+
+def draw_truth(image: Image.Image, scale: float, example: Example, class_names: Sequence[str]) -> Image.Image:
+    """Difficult and crowd objects are grey."""
+    for chosen, color in ((example.ignore, _IGNORED_COLOR), (~example.ignore, None)):
+        image = draw_boxes(image, scale * example.boxes[chosen], example.labels[chosen], class_names, color=color)
+    return image
 
 
 def _corners(box: Float[np.ndarray, "4"]) -> tuple[int, int, int, int]:

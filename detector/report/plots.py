@@ -88,9 +88,7 @@ def plot_proposal_recall(proposals: ProposalRecall) -> Figure:
 
 
 def _series(history: Sequence[LogRow], key: str) -> tuple[np.ndarray, np.ndarray]:
-    # A resumed run logs again the steps since its checkpoint: the later row wins.
-    by_step = {row["step"]: row[key] for row in history if row.get(key) is not None}
-    points = np.array(sorted(by_step.items()), float)
+    points = np.array([(row["step"], row[key]) for row in history if row.get(key) is not None], float)
     steps, values = np.transpose([part.mean(axis=0) for part in np.array_split(points, min(len(points), _MOST_POINTS))])
     return steps, values
 

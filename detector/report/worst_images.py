@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from detector.errors import DataError
-from detector.report.drawing import draw_boxes
+from detector.report.drawing import draw_boxes, draw_truth, thumbnail
 
 if TYPE_CHECKING:
     from detector.data import Dataset, Example
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
 
 _COUNT = 12
 _LONG_SIDE = 512
-_IGNORED_COLOR = (150, 150, 150)
 
 
 class WorstImage(NamedTuple):
@@ -38,12 +36,10 @@ def worst_images(dataset: Dataset, detections: Sequence[Detections], confusion: 
     for index in worst.tolist():
         example, found = dataset[index], detections[index]
         photo = _photo(example)
-        canvas, scale = _canvas(photo, example)
-        truth, names = canvas, dataset.class_names
-        for chosen, color in ((example.ignore, _IGNORED_COLOR), (~example.ignore, None)):
-            truth = draw_boxes(truth, scale * example.boxes[chosen], example.labels[chosen], names, color=color)
+        canvas, scale = thumbnail(photo, example, _LONG_SIDE)
+        truth = draw_truth(canvas, scale, example, dataset.class_names)
         detected = draw_boxes(
-            canvas, scale * found.boxes, found.labels, names, found.scores, threshold=confusion.threshold
+            canvas, scale * found.boxes, found.labels, dataset.class_names, found.scores, threshold=confusion.threshold
         )
         wrong, missed = int(confusion.wrong_by_image[index]), int(confusion.missed_by_image[index])
         images.append(WorstImage(example.name, wrong, missed, photo is not None, truth, detected))
@@ -55,10 +51,3 @@ def _photo(example: Example) -> Image.Image | None:
         return example.open_image()
     except DataError:  # a file of detections can be scored without the images
         return None
-
-
-def _canvas(photo: Image.Image | None, example: Example) -> tuple[Image.Image, float]:
-    """The picture at the page's size, and its scale. Boxes are drawn after resizing, to keep their text legible."""
-    scale = _LONG_SIDE / max(example.width, example.height)
-    size = math.ceil(scale * example.width), math.ceil(scale * example.height)
-    return photo.resize(size) if photo else Image.new("RGB", size, "whitesmoke"), scale
