@@ -1,6 +1,6 @@
-"""Trains on real photos and prints the COCO metric: torchvision and our detector, with the same recipe.
+"""Trains on real photos and prints the COCO metric: torchvision, ours with the same recipe, and custom.py.
 
-python -m benchmarks.accuracy voc PATH/TO/VOC2007 [--sides torchvision ours] [--seeds 0]
+python -m benchmarks.accuracy voc PATH/TO/VOC2007 [--sides torchvision same custom] [--seeds 0]
 python -m benchmarks.accuracy bccd PATH/TO/BCCD
 
 Runs resume, and finished ones are reused. VOC's tree needs ImageSets/Main/minival.txt: positions 0 and 2 of
@@ -17,7 +17,7 @@ from detector.weights import run_files, sources
 
 # The evaluation list, the short side, the epochs, and the rate of torchvision's recipe.
 TASKS = {"voc": ("minival", 300, 2, 0.005), "bccd": ("test", 480, 4, 0.01)}
-SIDES = ("torchvision", "ours")
+SIDES = ("torchvision", "same", "custom")
 
 
 def train_seconds(folder: Path) -> float:
@@ -44,10 +44,10 @@ def main() -> None:
         folder = args.workdir / f"{args.task}-{name}-{task.epochs}epochs-seed{seed}"
         if name == "torchvision":
             weights = sources.locate(sources.IMAGENET_REPOSITORIES["resnet18"])
-            metrics, seconds, _ = runs.run_peer(task, folder, launch.usual_best(launch.our_precision()), weights, seed)
+            metrics, seconds = runs.run_peer(task, folder, launch.usual_best(launch.our_precision()), weights, seed)
         else:
-            config = detector.load_config(runs.BASE, runs.same_recipe_keys(task) | {"seed": seed})
-            metrics = detector.train(config, folder)
+            recipe, keys = (runs.BASE, runs.same_recipe_keys(task)) if name == "same" else (name, task.data_keys())
+            metrics = detector.train(detector.load_config(recipe, keys | {"seed": seed}), folder)
             seconds = train_seconds(folder)
         coco = metrics["coco"]
         rows.append(f"| {name} | {seed} | {100 * coco['ap']:.1f} | {100 * coco['ap50']:.1f} | {seconds:.0f} |")

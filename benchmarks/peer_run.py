@@ -100,9 +100,8 @@ def main(folder):
     trunk = load_file(job["weights"]) if job["weights"] else None
     model = peer_model.build(job, job["classes"], trunk, rpn_post_nms_top_n_train=RUN_PROPOSALS)
     seconds = train(model, job, folder / "checkpoint.pt")
-    start = time.perf_counter()
     detections = detect(peer_model.for_inference(model, job["settings"]), job["eval"])
-    result = {"train_seconds": seconds, "eval_seconds": time.perf_counter() - start, "detections": detections}
+    result = {"train_seconds": seconds, "detections": detections}
     (folder / "result.json").write_text(json.dumps(result))
 
 

@@ -31,7 +31,6 @@ class Task(NamedTuple):
 class PeerResult(NamedTuple):
     metrics: Metrics
     train_seconds: float
-    eval_seconds: float
 
 
 def same_recipe_keys(task: Task) -> dict[str, object]:
@@ -66,7 +65,7 @@ def run_peer(task: Task, folder: Path, settings: launch.Settings, weights: Path 
         Detections(np.float32(boxes).reshape(-1, 4), np.float32(scores), np.int32(labels))
         for boxes, scores, labels in result["detections"]
     ]
-    return PeerResult(score(evaluation, detections), result["train_seconds"], result["eval_seconds"])
+    return PeerResult(score(evaluation, detections), result["train_seconds"])
 
 
 def _records(dataset: Dataset, listing: Path) -> list[dict[str, object]]:

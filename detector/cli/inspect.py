@@ -23,24 +23,20 @@ def run(args: argparse.Namespace, overrides: dict[str, Any]) -> None:
     from detector.config import load_config
     from detector.data import load_dataset
     from detector.data.anchor_fit import anchor_fit, resized_boxes
+    from detector.data.derived import describe_derived, with_derived
     from detector.report.dataset import class_table, image_sheet, plot_boxes
 
     config = load_config(args.config, overrides)
-    data, anchors, levels = config.data, config.model.anchors, config.model.anchor_levels()
+    data = config.data
     dataset = load_dataset(args.split or data.train or (), classes=data.classes, folder=data.folder)
     Console().print(class_table(dataset))
-    fit = anchor_fit(
-        dataset,
-        min_size=data.min_size,
-        max_size=data.max_size,
-        levels=levels,
-        offset=anchors.offset,
-        sizes=anchors.sizes,
-    )
-    print(f"\nWith {config.name}, at sizes {data.min_size}/{data.max_size}: {fit.summary()}")
+    config = with_derived(config, dataset)
+    fit = describe_derived(config) + anchor_fit(config, dataset).summary()
+    print(f"\nWith {config.name}, at sizes {data.min_size}/{data.max_size}: {fit}")
 
     args.output.mkdir(parents=True, exist_ok=True)
-    boxes = resized_boxes(dataset, min_size=data.min_size, max_size=data.max_size)
-    plot_boxes(dataset, boxes, np.concatenate([shapes for _, shapes in levels])).savefig(args.output / "boxes.png")
+    boxes = resized_boxes(config, dataset)
+    anchors = np.concatenate([shapes for _, shapes in config.model.anchor_levels()])
+    plot_boxes(dataset, boxes, anchors).savefig(args.output / "boxes.png")
     image_sheet(dataset).save(args.output / "images.jpg", quality=90)
     logger.info("Wrote %s and %s", args.output / "boxes.png", args.output / "images.jpg")

@@ -33,6 +33,7 @@ def override(config: Config, overrides: Mapping[str, Any]) -> Config:
     for key in changes:
         check_key(key)
     implied: dict[str, Any] = {"model.fixed_caps": sorted({*config.model.fixed_caps, *(CAPS.keys() & changes)})}
+    implied["from_data"] = [key for key in config.from_data if key not in changes]
     if "train.epochs" in changes:
         implied["train.steps"] = None
     # A recipe's public test set is no test of somebody's own training set.

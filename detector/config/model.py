@@ -46,7 +46,8 @@ class PyramidConfig:
 @section
 class AnchorConfig:
     sizes: Several[Positive] | Several[Several[Positive]] = (128, 256, 512)
-    """Sides in pixels, after resizing. A pyramid takes one size, or one list of sizes, for each level."""
+    """Sides in pixels, after resizing. A pyramid takes one size, or one list of sizes, for each level; or a single
+    list in a list, which is the finest level's and doubles from level to level."""
     ratios: Several[Positive | tuple[Positive, Positive]] = (0.5, 1, 2)
     """Each is height / width at equal area, or a pair of (width, height) factors on the size."""
     offset: Fraction = 0.5
@@ -204,20 +205,26 @@ class ModelConfig:
         if name == "tiny" or callable(name):
             require(self.weights != "imagenet", "this trunk has no ImageNet weights: set weights='random'")
 
+    def anchor_strides(self) -> list[int]:
+        if self.pyramid.enabled:
+            return [2**level for level in range(self.pyramid.min_level, self.pyramid.max_level + 1)]
+        return [8 if self.backbone == "tiny" else 16]
+
+    def anchor_sizes(self) -> list[tuple[float, ...]]:
+        """Those of each level."""
+        count, first = len(self.anchor_strides()), self.anchors.sizes[0]
+        groups: list = [size if isinstance(size, tuple) else (size,) for size in self.anchors.sizes]
+        if isinstance(first, tuple) and len(groups) == 1:
+            groups = [tuple(size * 2**level for size in first) for level in range(count)]
+        elif count == 1 and not isinstance(first, tuple):
+            groups = [self.anchors.sizes]
+        require(
+            len(groups) == count,
+            f"anchors.sizes has {len(groups)} entries for {count} levels: give a size, or a list, for each",
+        )
+        return groups
+
     def anchor_levels(self) -> tuple[tuple[int, tuple[tuple[float, float], ...]], ...]:
         """The stride of each level, and the (width, height) of its anchors."""
-        pyramid, sizes = self.pyramid, self.anchors.sizes
-        if pyramid.enabled:
-            strides = [2**level for level in range(pyramid.min_level, pyramid.max_level + 1)]
-        else:
-            strides = [8 if self.backbone == "tiny" else 16]
-        groups: list = [size if isinstance(size, tuple) else (size,) for size in sizes]
-        if len(strides) == 1 and not isinstance(sizes[0], tuple):
-            groups = [sizes]
-        require(
-            len(groups) == len(strides),
-            f"anchors.sizes has {len(groups)} entries for {len(strides)} levels: give a size, or a list, for each",
-        )
-        return tuple(
-            (stride, anchor_shapes(group, self.anchors.ratios)) for stride, group in zip(strides, groups, strict=True)
-        )
+        levels = zip(self.anchor_strides(), self.anchor_sizes(), strict=True)
+        return tuple((stride, anchor_shapes(sizes, self.anchors.ratios)) for stride, sizes in levels)

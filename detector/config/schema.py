@@ -100,8 +100,8 @@ class TrainConfig:
     """Recompute the trunk's activations in the backward pass, instead of keeping them."""
     eval_every: Natural = 0
     """Epochs between evaluations. 0: only at the end."""
-    checkpoint_every: Count = 1
-    """Epochs between checkpoints."""
+    checkpoint_every: Natural = 1
+    """Epochs between checkpoints. 0: go by the clock alone."""
     checkpoint_minutes: Positive = 10.0
     """The longest time between checkpoints."""
     log_every: Count = 1
@@ -130,6 +130,10 @@ class Config:
     """The run goes to runs/<name> unless a folder is given. A config file's name by default."""
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     """Decides the new layers' weights, the order of the data and every random draw."""
+    from_data: Listed[
+        Literal["model.anchors.sizes", "model.anchors.ratios", "model.pyramid.min_level", "train.epochs"]
+    ] = ()
+    """Keys whose values follow from the training set; epochs only grow. An override takes its key off this list."""
     data: DataConfig = field(default_factory=DataConfig)
     model: ModelConfig = field(default_factory=ModelConfig)
     train: TrainConfig = field(default_factory=TrainConfig)

@@ -13,6 +13,8 @@ import numpy as np
 
 from detector import runtime
 from detector.config import Config, load_config
+from detector.data.anchor_fit import anchor_fit
+from detector.data.derived import describe_derived
 from detector.data.loader import TrainingBatches, read_ahead
 from detector.errors import Interrupted, RunError
 from detector.evaluation.metrics import Metrics, score
@@ -23,7 +25,7 @@ from detector.training import checkpoints, hosts, run_folder
 from detector.training.logs import Row, RunLog
 from detector.training.monitor import Monitor
 from detector.training.optimizer import learning_rate
-from detector.training.setup import Setup, report_anchor_fit, set_up
+from detector.training.setup import Setup, set_up
 from detector.training.step import Trainer, TrainState
 from detector.training.stopping import catching_signals
 from detector.weights import run_files
@@ -81,7 +83,6 @@ def _start(folder: Path, setup: Setup) -> tuple[Setup, Trainer, TrainState]:
 
 class _Run:
     def __init__(self, folder: Path, setup: Setup, changes: list[str], stack: ExitStack) -> None:
-        report_anchor_fit(setup.config, setup.train)
         self.folder = folder
         self.setup, self.trainer, self.state = _start(folder, setup)
         self.config, self.step = self.setup.config, int(self.state.step)
@@ -196,6 +197,7 @@ class _Run:
 
     def _announce(self) -> None:
         devices, config = self.trainer.mesh.devices, self.config.train
+        logger.info("%s%s", describe_derived(self.config), anchor_fit(self.config, self.setup.train).summary())
         logger.info(
             "Training in %s: %d steps (%d an epoch) of %d images, at a peak rate of %g, in %s on %d × %s. "
             "Canvases: %s.",

@@ -1,6 +1,7 @@
 """Reads a run's data, and settles what the config leaves to it."""
 
 import logging
+import re
 from math import ceil
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 from detector.config import Config, load_config
 from detector.config.keys import CAPS, flatten
 from detector.data import Dataset, load_splits
-from detector.data.anchor_fit import anchor_fit
+from detector.data.derived import with_derived
 from detector.errors import ConfigError
 
 logger = logging.getLogger(__name__)
@@ -27,7 +28,9 @@ def set_up(config: Config) -> Setup:
     train, evaluation = load_splits(
         data.train, data.eval, classes=data.classes, folder=data.folder, holdout=data.holdout
     )
+    config = with_derived(config, train)
     changes = {"data.train": _absolute(data.train), "data.eval": _absolute(data.eval)}
+    changes["data.folder"] = _absolute(data.folder)
     changes |= raised_caps(config, int(max(train.box_counts.max(), evaluation.box_counts.max())))
     return Setup(load_config(config, changes | {"model.fixed_caps": config.model.fixed_caps}), train, evaluation)
 
@@ -47,17 +50,5 @@ def _absolute(splits: Any) -> Any:
     """So that the run can be evaluated from any working folder."""
     if isinstance(splits, tuple):
         return tuple(map(_absolute, splits))
-    is_path = splits and any(Path(path).exists() for path in (splits, splits.rpartition(":")[0] or splits))
+    is_path = splits and Path(re.sub(r"(?i)(\.ya?ml):[^:/\\]*$", r"\1", splits)).exists()
     return str(Path(splits).absolute()) if is_path else splits
-
-
-def report_anchor_fit(config: Config, dataset: Dataset) -> None:
-    fit = anchor_fit(
-        dataset,
-        min_size=config.data.min_size,
-        max_size=config.data.max_size,
-        levels=config.model.anchor_levels(),
-        offset=config.model.anchors.offset,
-        sizes=config.model.anchors.sizes,
-    )
-    logger.info("%s", fit.summary())

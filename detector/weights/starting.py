@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from detector.config import Config, load_config
+from detector.config.keys import flatten
+from detector.data.derived import derived_anchor_keys
 from detector.errors import WeightsError
 from detector.models.network import Network
 from detector.runtime import Compute
@@ -20,24 +22,33 @@ logger = logging.getLogger(__name__)
 
 def starting_weights(config: Config, class_names: Sequence[str]) -> tuple[Config, dict[str, Any]]:
     """Every weight of the model, from `model.weights` or new, and the config with those weights' habits."""
-    network = Network(config.model, len(class_names), Compute())
     source = config.model.weights
     known: dict[str, Any] = {}
-    if source != "random":
+    if source == "random":
+        network = Network(config.model, len(class_names), Compute())
+    else:
         source = sources.IMAGENET_REPOSITORIES[str(config.model.backbone)] if source == "imagenet" else source
         logger.info("Starting from %s.", source)
-        config, known = _read(source, config, network, class_names)
+        config, network, known = _read(source, config, class_names)
     return config, network.initialize(config.seed, network.shapes.keys() - known.keys()) | known
 
 
 def with_habits(config: Config, owner: Config) -> Config:
     """`config`, framing images and placing anchors as the weights trained under `owner` expect."""
-    if config.model.habits != "detector" or owner.model.habits == "detector":
-        return config
-    return load_config(config, {"model.habits": owner.model.habits, "model.head.aligned": owner.model.head.aligned})
+    keys = list(derived_anchor_keys(config)) if _anchor_layout(config) == _anchor_layout(owner) else []
+    if config.model.habits == "detector" and owner.model.habits != "detector":
+        keys += ["model.habits", "model.head.aligned"]
+    values = flatten(owner)
+    return load_config(config, {key: values[key] for key in keys} | {"from_data": config.from_data})
 
 
-def _read(source: str, config: Config, network: Network, class_names: Sequence[str]) -> tuple[Config, dict[str, Any]]:
+def _anchor_layout(config: Config) -> tuple[int, ...]:
+    """What the data never decides."""
+    model = config.model
+    return model.anchor_strides()[-1], len(model.anchor_sizes()[0]), len(model.anchors.ratios)
+
+
+def _read(source: str, config: Config, class_names: Sequence[str]) -> tuple[Config, Network, dict[str, Any]]:
     folder = Path(source).expanduser()
     if saved_model.is_run(folder):
         saved = saved_model.read_run(folder)
@@ -47,12 +58,16 @@ def _read(source: str, config: Config, network: Network, class_names: Sequence[s
         if not (found := saved_model.detector_in(file, path, config)):
             if config.model.backbone not in sources.IMAGENET_REPOSITORIES:
                 raise WeightsError(f"{source} holds a trunk alone, which can be imported only into a built-in trunk.")
-            return config, torch_import.import_trunk(file.tensors, network, source) | sources.pixel_normalization(path)
+            network = Network(config.model, len(class_names), Compute())
+            trunk = torch_import.import_trunk(file.tensors, network, source)
+            return config, network, trunk | sources.pixel_normalization(path)
         saved = found
+    config = with_habits(config, saved.config)
+    network = Network(config.model, len(class_names), Compute())
     weights, renewed = _for_classes(saved, class_names, config.model.head.class_agnostic)
     wanted = {name: spec for name, spec in network.shapes.items() if not (renewed and renewed.fullmatch(name))}
     refuse_misfits(shapes_of(weights), shapes_of(wanted), source)
-    return with_habits(config, saved.config), weights
+    return config, network, weights
 
 
 def _for_classes(

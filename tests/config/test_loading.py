@@ -125,6 +125,19 @@ def test_setting_up_raises_the_caps():
     assert settled.model.fixed_caps == ()
 
 
+def test_paths_become_absolute_and_named_splits_stay(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "shapes").mkdir()
+    keys = {"data.train": "shapes:train", "data.eval": "shapes:val", "data.folder": "shapes"}
+    data = set_up(load_config("demo", keys)).config.data
+    assert (data.train, data.eval, data.folder) == ("shapes:train", "shapes:val", str(tmp_path / "shapes"))
+
+
+def test_one_list_of_sizes_doubles_from_level_to_level():
+    model = load_config("voc_r50_fpn", {"model.anchors.sizes": [[8, 10]], "model.pyramid.min_level": 4}).model
+    assert model.anchor_sizes() == [(8, 10), (16, 20), (32, 40)]
+
+
 @pytest.mark.parametrize("recipe", sorted(path.stem for path in RECIPES.glob("[!_]*.py")))
 def test_json_round_trip(recipe):
     config = load_config(recipe, {"model.head.cascade": [{"positive_iou": 0.6, "offset_scale": (1, 1, 2, 2)}]})

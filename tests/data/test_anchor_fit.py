@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from detector import load_config
 from detector.data import load_dataset
 from detector.data.anchor_fit import anchor_fit, best_iou, resized_boxes
 from tests.data.samples import write_pair
@@ -11,14 +12,12 @@ def level(stride, sizes):
 
 
 def fit(dataset, sizes):
-    return anchor_fit(
-        dataset, min_size=128, max_size=128, levels=[level(8, sizes)], offset=0.5, threshold=0.5, sizes=sizes
-    )
+    return anchor_fit(load_config("demo", {"model.anchors.sizes": sizes, "model.anchors.ratios": (0.5, 1, 2)}), dataset)
 
 
 @pytest.mark.parametrize("offset", [0, 0.5])
 def test_best_iou_equals_a_search_over_every_anchor(offset):
-    boxes = resized_boxes(load_dataset("shapes:val:20"), min_size=100, max_size=200) * (1, 0.7, 1, 0.7)
+    boxes = resized_boxes(load_config("demo", {"data.min_size": 100}), load_dataset("shapes:val:20")) * (1, 0.7, 1, 0.7)
     shapes = np.array([(stride, *shape) for stride in (8, 32) for shape in level(stride, [2 * stride])[1]])
     anchors = np.array(
         [

@@ -106,3 +106,12 @@ def test_a_trunk_cannot_fill_one_that_has_no_pretrained_form(pth):
     config = detector.load_config("demo", {"model.weights": pth(resnet())})
     with pytest.raises(WeightsError, match="holds a trunk alone"):
         starting.starting_weights(config, ["cat"])
+
+
+def test_a_detector_keeps_the_anchors_that_a_recipe_leaves_to_the_data():
+    recipe = detector.load_config("custom")
+    trained = detector.load_config(recipe, {"model.pyramid.min_level": 2, "model.anchors.sizes": [(8, 10, 12)]})
+    assert starting.with_habits(recipe, trained).model == trained.model
+    chosen = detector.load_config(recipe, {"model.anchors.sizes": [(30, 40, 50)]})
+    for own in (chosen, detector.load_config(recipe, {"model.pyramid.max_level": 6})):
+        assert starting.with_habits(own, trained) == own
