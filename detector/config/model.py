@@ -124,6 +124,8 @@ class CascadeStage:
 
 @section
 class HeadConfig(StageConfig):
+    jittered_copies: Natural = 0
+    """Randomly moved copies of each true box that join the proposals in training, as early positives."""
     pooler: Literal["max_pool", "align", "align_max"] | Part = "max_pool"
     """RoI max pool, RoIAlign by mean or by max, or your own, called as ops.roi_pool is on one map."""
     output_size: Count = 7
@@ -142,6 +144,8 @@ class HeadConfig(StageConfig):
     """Dropout after each dense layer, in training."""
     class_agnostic: bool = False
     """Predict one box for a region, instead of one for each class."""
+    trunk_scores: bool = False
+    """Add class logits read straight from the trunk's last map, averaged over the region. They learn much sooner."""
     background_prior: BelowOne = 0.0
     """The background's probability in an untrained head. 0: equal to each class's."""
     cascade: tuple[CascadeStage, ...] = ()

@@ -16,6 +16,8 @@ from detector.models.backbones.vgg import DENSE_WIDTHS
 from detector.models.layers import Dense, GroupNorm, relu
 from detector.runtime import Compute
 
+_TRUNK_SCORES_GAIN = 2  # as a higher rate would, under Adam
+
 
 class DenseBody(nnx.Module):
     def __init__(
@@ -56,7 +58,9 @@ class ResNetBody(nnx.Module):
 
 
 class BoxHead(nnx.Module):
-    def __init__(self, channels: int, classes: int, config: ModelConfig, compute: Compute, rngs: nnx.Rngs) -> None:
+    def __init__(
+        self, channels: int, trunk_channels: int, classes: int, config: ModelConfig, compute: Compute, rngs: nnx.Rngs
+    ) -> None:
         head = config.head
         self.body: DenseBody | ResNetBody
         if head.body == "trunk" and config.backbone != "vgg16":
@@ -66,12 +70,20 @@ class BoxHead(nnx.Module):
         boxes = 1 if head.class_agnostic else classes
         self.logits = Dense(self.body.width, 1 + classes, init=normal(0.01), final=True, compute=compute, rngs=rngs)
         self.offsets = Dense(self.body.width, 4 * boxes, init=normal(0.001), final=True, compute=compute, rngs=rngs)
+        self.trunk_logits = (
+            Dense(trunk_channels, 1 + classes, init=normal(0.001), final=True, compute=compute, rngs=rngs)
+            if head.trunk_scores
+            else None
+        )
         if prior := head.background_prior:
             self.logits.bias[...] = self.logits.bias[...].at[0].set(log(classes * prior / (1 - prior)))
 
     def __call__(
-        self, pooled: Float[Array, "B R P P C"], keys: PRNGKeyArray | None = None
+        self, pooled: Float[Array, "B R P P C"], trunk_means: Float[Array, "B R T"] | None, keys: PRNGKeyArray | None
     ) -> tuple[Float[Array, "B R 1+K"], Float[Array, "B R #K 4"]]:
         """Logits, with the background's first, and offsets for each class or for all."""
         hidden = self.body(pooled, keys)
-        return self.logits(hidden), self.offsets(hidden).reshape(*hidden.shape[:2], -1, 4)
+        logits = self.logits(hidden)
+        if self.trunk_logits is not None and trunk_means is not None:
+            logits += _TRUNK_SCORES_GAIN * self.trunk_logits(jax.nn.standardize(trunk_means.astype(jnp.float32)))
+        return logits, self.offsets(hidden).reshape(*hidden.shape[:2], -1, 4)

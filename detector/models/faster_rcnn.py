@@ -14,7 +14,7 @@ from detector.models.anchors import Anchors, place_anchors
 from detector.models.backbones import build_trunk
 from detector.models.fpn import FeaturePyramid
 from detector.models.layers import Frozen
-from detector.models.roi_heads import RoiHeads
+from detector.models.roi_heads import RoiHeads, TrunkMap
 from detector.models.rpn import Levels, RegionProposalNetwork
 from detector.runtime import Compute
 from detector.structures import PaddedDetections, Proposals, Targets
@@ -28,6 +28,7 @@ class Features(NamedTuple):
     levels: Levels
     anchors: Anchors
     sizes: Int[Array, "B 2"]
+    trunk: TrunkMap | None  # the trunk's last map, for head.trunk_scores
 
 
 class Losses(NamedTuple):
@@ -54,7 +55,7 @@ class FasterRCNN(nnx.Module):
         self.pyramid = FeaturePyramid(inputs, config.pyramid, compute, rngs) if config.pyramid.enabled else None
         channels = config.pyramid.channels if config.pyramid.enabled else inputs[0]
         self.rpn = RegionProposalNetwork(channels, len(levels[0][1]), config.rpn, compute, rngs)
-        self.head = RoiHeads(channels, strides, classes, config, compute, rngs)
+        self.head = RoiHeads(channels, inputs[-1], strides, classes, config, compute, rngs)
 
     def features(self, images: UInt8[Array, "B H W 3"], sizes: Int[Array, "B 2"]) -> Features:
         canvas = images.shape[1:3]
@@ -63,15 +64,16 @@ class FasterRCNN(nnx.Module):
         with jax.named_scope("trunk"):
             maps = self.trunk(pixels.astype(self.compute.dtype))
         levels = [maps[number] for number in self.used_maps]
+        trunk = levels[-1] if self.config.head.trunk_scores else None
         if self.pyramid is not None:
             with jax.named_scope("pyramid"):
                 levels = self.pyramid(levels)
         grids = [(level.shape[1], level.shape[2]) for level in levels]
-        return Features(levels, jax.vmap(partial(place_anchors, self.config, canvas, grids))(sizes), sizes)
+        return Features(levels, jax.vmap(partial(place_anchors, self.config, canvas, grids))(sizes), sizes, trunk)
 
     def losses(self, features: Features, targets: Targets, keys: PRNGKeyArray, *, dropout: bool = True) -> Losses:
         """The four losses of each image, which draws its samples with its own key."""
-        levels, anchors, sizes = features
+        levels, anchors, sizes, trunk = features
         keys = jax.vmap(partial(jax.random.split, num=2 + len(self.head.stages)), out_axes=1)(keys)
         with jax.named_scope("rpn_loss"):
             rpn = self.rpn.losses(levels, self.rpn.sample(keys[0], anchors, targets))
@@ -79,11 +81,12 @@ class FasterRCNN(nnx.Module):
             proposals = self.rpn.propose(levels, anchors, sizes, training=True)
         with jax.named_scope("head"):
             sampled = self.head.sample(keys[1], proposals, targets)
-            return Losses(*rpn, *self.head.losses(levels, sampled, targets, sizes, keys[2:] if dropout else None))
+            head = self.head.losses(levels, sampled, targets, sizes, keys[2:] if dropout else None, trunk)
+        return Losses(*rpn, *head)
 
     def detect(self, features: Features) -> tuple[PaddedDetections, Proposals]:
-        levels, anchors, sizes = features
+        levels, anchors, sizes, trunk = features
         with jax.named_scope("proposals"):
             proposals = self.rpn.propose(levels, anchors, sizes, training=False)
         with jax.named_scope("head"):
-            return self.head.detect(levels, proposals, sizes), proposals
+            return self.head.detect(levels, proposals, sizes, trunk), proposals

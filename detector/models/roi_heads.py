@@ -20,16 +20,26 @@ from detector.ops.boxes import box_sides, fill_padding
 from detector.runtime import Compute
 from detector.structures import PaddedDetections, Proposals, Targets
 
+TrunkMap = Float[Array, "B h w T"]
 MIN_SIDE = 1e-2  # pixels; a narrower box lay outside the image and was clipped to nothing
+_JITTER = (0.12, 0.12, 0.2, 0.2)  # standard deviations of the offsets; most copies keep an IoU above 0.5
 
 
 class RoiHeads(nnx.Module):
     def __init__(
-        self, channels: int, strides: Sequence[int], classes: int, config: ModelConfig, compute: Compute, rngs: nnx.Rngs
+        self,
+        channels: int,
+        trunk_channels: int,
+        strides: Sequence[int],
+        classes: int,
+        config: ModelConfig,
+        compute: Compute,
+        rngs: nnx.Rngs,
     ) -> None:
-        """`strides` are those of the levels to pool from."""
+        """`strides` are those of the levels to pool from. The last is also that of the trunk's last map."""
         self.config, self.strides = config.head, tuple(strides)
-        self.stages = nnx.List([BoxHead(channels, classes, config, compute, rngs) for _ in self._stage_configs()])
+        stage = partial(BoxHead, channels, trunk_channels, classes, config, compute, rngs)
+        self.stages = nnx.List([stage() for _ in self._stage_configs()])
 
     def _stage_configs(self) -> list[tuple[HeadConfig, float]]:
         """Each stage's settings, and the weight of its losses."""
@@ -43,21 +53,36 @@ class RoiHeads(nnx.Module):
         with jax.named_scope("pooling"):
             return jax.vmap(partial(_pool, self.config, self.strides))(list(levels[: len(self.strides)]), boxes)
 
+    def _trunk_means(self, trunk: TrunkMap | None, boxes: Float[Array, "B R 4"]) -> Float[Array, "B R T"] | None:
+        if trunk is None:
+            return None
+        return jax.vmap(partial(ops.roi_mean, spatial_scale=1 / self.strides[-1]))(trunk, boxes)
+
     def sample(self, keys: PRNGKeyArray, proposals: Proposals, targets: Targets) -> Sampled:
         """The ground truth joins the proposals, so that there are positives from the first step."""
         real = targets.valid & ~targets.ignore
-        boxes = jnp.concatenate([proposals.boxes, fill_padding(targets.boxes, real)], axis=1)
+        truth = fill_padding(targets.boxes, real)
+        if copies := self.config.jittered_copies:
+            truth, real = jax.vmap(partial(_with_jittered, copies))(keys, truth, real)
+        boxes = jnp.concatenate([proposals.boxes, truth], axis=1)
         valid = jnp.concatenate([proposals.valid, real], axis=1)
         return jax.vmap(partial(draw_sample, self.config))(keys, boxes, valid, targets)
 
     def losses(
-        self, levels: Levels, sampled: Sampled, targets: Targets, sizes: Int[Array, "B 2"], keys: PRNGKeyArray | None
+        self,
+        levels: Levels,
+        sampled: Sampled,
+        targets: Targets,
+        sizes: Int[Array, "B 2"],
+        keys: PRNGKeyArray | None,
+        trunk: TrunkMap | None = None,
     ) -> tuple[Float[Array, " B"], Float[Array, " B"]]:
         """Each image's class and box loss, summed over the stages. `keys` [stages, B] turn dropout on."""
         configs = self._stage_configs()
         total = jnp.zeros((2, len(sizes)))
         for number, (stage, (config, weight)) in enumerate(zip(self.stages, configs, strict=True)):
-            logits, offsets = stage(self.pool(levels, sampled.boxes), None if keys is None else keys[number])
+            pooled, means = self.pool(levels, sampled.boxes), self._trunk_means(trunk, sampled.boxes)
+            logits, offsets = stage(pooled, means, None if keys is None else keys[number])
             score = partial(stage_losses, config, optax.softmax_cross_entropy_with_integer_labels)
             total += weight * jnp.stack(jax.vmap(score)(logits, _of_class(offsets, sampled.labels - 1), sampled))
             if number + 1 < len(configs):
@@ -66,16 +91,26 @@ class RoiHeads(nnx.Module):
                 sampled = jax.vmap(label)(sampled.indices, boxes, matches, matches != ops.IGNORED, targets)
         return total[0], total[1]
 
-    def detect(self, levels: Levels, proposals: Proposals, sizes: Int[Array, "B 2"]) -> PaddedDetections:
+    def detect(
+        self, levels: Levels, proposals: Proposals, sizes: Int[Array, "B 2"], trunk: TrunkMap | None = None
+    ) -> PaddedDetections:
         """A cascade gives its last stage's boxes, with the mean of all its stages' scores."""
         boxes, valid, scores = proposals.boxes, proposals.valid, []
         for stage, (config, _) in zip(self.stages, self._stage_configs(), strict=True):
-            logits, offsets = stage(self.pool(levels, boxes))
+            logits, offsets = stage(self.pool(levels, boxes), self._trunk_means(trunk, boxes), None)
             scores.append(jax.nn.softmax(logits)[..., 1:])
             if len(scores) < len(self.stages):
                 boxes, valid = jax.vmap(partial(_refine, config))(logits, offsets, boxes, valid, sizes)
         with jax.named_scope("final_nms"):
             return jax.vmap(partial(_select, config))(jnp.stack(scores).mean(axis=0), offsets, boxes, valid, sizes)
+
+
+def _with_jittered(
+    copies: int, key: PRNGKeyArray, boxes: Float[Array, "G 4"], valid: Bool[Array, " G"]
+) -> tuple[Float[Array, "N 4"], Bool[Array, " N"]]:
+    noise = jax.random.normal(jax.random.fold_in(key, 1), (len(boxes) * copies, 4))
+    moved = ops.decode_boxes(noise, jnp.repeat(boxes, copies, axis=0), _JITTER)
+    return jnp.concatenate([boxes, moved]), jnp.concatenate([valid, jnp.repeat(valid, copies)])
 
 
 def _pool(config: HeadConfig, strides: Sequence[int], maps: list[Array], boxes: Float[Array, "R 4"]) -> Array:

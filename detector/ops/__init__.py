@@ -8,6 +8,7 @@ from detector.ops.losses import giou_loss, smooth_l1_loss
 from detector.ops.matching import BACKGROUND, IGNORED, match, match_boxes
 from detector.ops.nms import nms, soft_nms
 from detector.ops.roi_align import roi_align
+from detector.ops.roi_mean import roi_mean
 from detector.ops.roi_pool import roi_pool
 from detector.ops.sampling import sample
 
@@ -26,6 +27,7 @@ __all__ = [
     "match_boxes",
     "nms",
     "roi_align",
+    "roi_mean",
     "roi_pool",
     "sample",
     "smooth_l1_loss",

@@ -74,7 +74,7 @@ def _for_classes(
     saved: saved_model.SavedModel, class_names: Sequence[str], agnostic: bool
 ) -> tuple[dict[str, Any], re.Pattern[str] | None]:
     """The saved weights that serve these classes, and a pattern for the names of those to renew."""
-    by_class = re.compile(rf"head\.stages\.\d+\.({'logits' if agnostic else 'logits|offsets'})\.\w+")
+    by_class = re.compile(rf"head\.stages\.\d+\.(?:trunk_)?({'logits' if agnostic else 'logits|offsets'})\.\w+")
     weights = {name: value for name, value in saved.weights.items() if not by_class.fullmatch(name)}
     if not set(class_names) <= set(saved.class_names):
         layers = "class scores" if agnostic else "class scores and boxes"

@@ -20,13 +20,13 @@ def found_in(page, pattern):
     return found
 
 
-@pytest.mark.parametrize("page", ["configs", "data", "differences", "parts", "weights"])
+@pytest.mark.parametrize("page", ["configs", "custom", "data", "differences", "parts", "weights"])
 def test_keys_exist(page):
     named = set(found_in(page, r"`((?:data|model|train|runtime)\.[a-z_.]+)[`=]"))
     assert named - {"data.yaml", "model.safetensors"} <= flatten(Config()).keys()
 
 
-@pytest.mark.parametrize("page", ["configs", "weights"])
+@pytest.mark.parametrize("page", ["configs", "custom", "weights"])
 def test_overrides_are_accepted(page):
     for command in found_in(page, r"(?m)^detector .* --config\..*"):
         recipe = (re.findall(r"--config=(\w+)", command) or ["voc"])[0]

@@ -98,3 +98,10 @@ def test_recipes(recipe):
 def test_variants_differ_in_these_keys_alone(recipe):
     changes = differences(load_config("voc_r50_fpn"), load_config(recipe))
     assert {key: new for key, (_, new) in changes.items()} == VARIANTS_OF_FPN[recipe] | {"name": recipe}
+
+
+def test_voc_best_is_custom_on_a_larger_trunk():
+    custom, best = load_config("custom"), load_config("voc_best")
+    assert (custom.data.train, custom.model.backbone, best.model.backbone) == (None, "resnet18", "resnet50")
+    assert best.model.head.trunk_scores and best.train.peak_rate == custom.train.peak_rate
+    assert "train.epochs" in set(custom.from_data) - set(best.from_data)

@@ -22,7 +22,7 @@ KEYS = jax.random.split(jax.random.key(0), 1)
 
 
 def build(strides=(8,), **settings):
-    return RoiHeads(4, strides, CLASSES, small_model("head", **settings), Compute(), nnx.Rngs(0))
+    return RoiHeads(4, 6, strides, CLASSES, small_model("head", **settings), Compute(), nnx.Rngs(0))
 
 
 def fix_outputs(stage, probabilities=(0.1, 0.6, 0.25, 0.05), shift=0.0):
@@ -63,7 +63,9 @@ def test_a_region_is_pooled_from_the_level_of_its_size(pooler):
 
 @pytest.mark.parametrize(("agnostic", "boxes"), [(False, CLASSES), (True, 1)])
 def test_class_agnostic_boxes(agnostic, boxes):
-    logits, offsets = jax.eval_shape(partial(build(class_agnostic=agnostic).stages[0]), np.zeros((1, 5, 2, 2, 4)))
+    logits, offsets = jax.eval_shape(
+        partial(build(class_agnostic=agnostic).stages[0]), np.zeros((1, 5, 2, 2, 4)), None, None
+    )
     assert (logits.shape, offsets.shape) == ((1, 5, 1 + CLASSES), (1, 5, boxes, 4))
 
 
@@ -78,6 +80,29 @@ def test_dropout_needs_keys_and_keeps_the_mean():
     whole, thinned = np.array(body(pooled, None)), np.array(body(pooled, KEYS))
     assert 0.15 < (thinned[whole > 0] == 0).mean() < 0.35
     assert_allclose(thinned[thinned > 0], whole[thinned > 0] / 0.75, rtol=1e-6)
+
+
+def test_trunk_scores_name_what_lies_under_each_region():
+    heads, trunk = build(trunk_scores=True, score_threshold=0.9), np.zeros((1, 8, 12, 6), np.float32)
+    fix_outputs(heads.stages[0], (0.25,) * 4)
+    heads.stages[0].trunk_logits.kernel[...] = np.eye(6, 4, dtype=np.float32) * 3
+    trunk[0, :3, :7, 1] = trunk[0, 3:, 6:, 3] = 1
+    found = jax.jit(partial(heads.detect))(LEVELS, PROPOSALS, SIZES, trunk)
+    named = {
+        label: box[1]
+        for label, box in zip(*(np.array(x[found.valid]) for x in (found.labels, found.boxes)), strict=True)
+    }
+    assert named == {0: 0, 2: 30}
+
+
+def test_jittered_copies_give_varied_positives_of_real_boxes_alone():
+    targets = stacked(targets_of([[20, 20, 60, 50], [70, 0, 90, 10]], ignore=[1]))
+    nothing = PROPOSALS._replace(valid=np.zeros((1, 3), bool))
+    sampled = jax.jit(partial(build(jittered_copies=40, positive_fraction=1).sample))(KEYS, nothing, targets)
+    positives = np.array(sampled.boxes[sampled.labels > 0])
+    assert sampled.valid.sum() == 41
+    assert 25 < len(np.unique(positives, axis=0)) == len(positives) < 41
+    assert ops.box_iou(positives, targets.boxes[0, :1]).min() >= 0.5
 
 
 def test_background_prior():

@@ -127,3 +127,12 @@ def test_max_pool_cuts_the_same_bins_in_a_batch(rng):
 def test_roi_align_refuses_unknown_settings(options):
     with pytest.raises(ValueError, match="roi_align needs"):
         ops.roi_align(np.ones((4, 4, 1)), np.ones((1, 4)), output_size=7, spatial_scale=1, **options)
+
+
+def test_roi_mean_equals_the_mean_of_the_pixels(rng):
+    features = rng.normal(size=(37, 50, 3)).astype(np.float32)
+    boxes = np.vstack([AWKWARD_BOXES, random_boxes(rng, 24)]).round().astype(np.float32)
+    pixels = features.repeat(16, axis=0).repeat(16, axis=1).astype(float)
+    windows = [pixels[y0:y1, x0:x1] for x0, y0, x1, y1 in boxes.astype(int).clip(0)]
+    expected = [window.mean(axis=(0, 1)) if window.size else np.zeros(3) for window in windows]
+    assert_allclose(ops.roi_mean(features, boxes, spatial_scale=1 / 16), expected, atol=1e-5)

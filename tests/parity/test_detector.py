@@ -72,7 +72,7 @@ def test_the_photos_differ_in_shape(examples):
 
 def stage_outputs(network, weights, batch, regions):
     model = network.bind(weights)
-    levels, anchors, _ = model.features(batch.images, batch.sizes)
+    levels, anchors, *_ = model.features(batch.images, batch.sizes)
     outputs = {"anchors": anchors.boxes, "pooled": model.head.pool(levels, regions[None])}
     for name, maps in zip(("level", "logits", "offsets"), (levels, *model.rpn(levels)), strict=True):
         outputs |= {f"{name}{i}": x.reshape(*levels[i].shape[:3], -1) for i, x in enumerate(maps)}
@@ -106,7 +106,7 @@ def test_detections(written, photos):
 def total_loss(network, trained, frozen, batch, anchor_indices, regions):
     """torchvision chose the samples; their labels and target boxes are ours."""
     model, config = network.bind(trained | frozen), network.config
-    levels, anchors, sizes = model.features(batch.images, batch.sizes)
+    levels, anchors, sizes, _ = model.features(batch.images, batch.sizes)
     targets = jax.tree.map(lambda array: array[0], batch.targets)
 
     def sample(indices, boxes, matches):

@@ -72,6 +72,13 @@ def test_class_agnostic_boxes_are_not_renewed(exported, messages):
     assert "class scores are renewed" in messages.text
 
 
+def test_trunk_scores_follow_the_classes(exported):
+    config, before = exported({"model.head.trunk_scores": True})
+    name = "head.stages.0.trunk_logits.kernel"
+    np.testing.assert_array_equal(starting.starting_weights(config, ["dog"])[1][name], before[name][:, [0, 2]])
+    assert starting.starting_weights(config, ["a", "b", "c"])[1][name].shape[1] == 4
+
+
 def test_habits_travel_on_through_a_model_of_our_own(exported):
     config, before = exported({"model.habits": "torchvision", "model.head.aligned": False})
     plain = detector.load_config(config, {"model.habits": "detector", "model.head.aligned": True})
