@@ -28,7 +28,7 @@ config = detector.load_config(
         "train.epochs": 18,
         "train.batch_size": 16,
         "train.base_batch_size": 16,
-        "train.trunk_rate": 0.4,
+        "train.trunk_rate": 0.2,
         "train.warmup_steps": 500,
         "train.ema": 0.9995,
         "train.eval_every": 3,

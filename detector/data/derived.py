@@ -61,8 +61,11 @@ def _anchors(config: Config, dataset: Dataset) -> dict[str, Any]:
     return {key: found[key] for key in keys}
 
 
-def _quantiles(values: Float[np.ndarray, " G"], shares: tuple[float, float], weights: Float[np.ndarray, " G"]) -> Any:
-    return np.quantile(values, shares, weights=weights, method="inverted_cdf")
+def _quantiles(
+    values: Float[np.ndarray, " G"], shares: tuple[float, float], weights: Float[np.ndarray, " G"]
+) -> tuple[float, float]:
+    low, high = np.quantile(values, shares, weights=weights, method="inverted_cdf")
+    return low, high
 
 
 def _series(low: float, high: float, count: int) -> list[float]:

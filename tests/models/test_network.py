@@ -21,6 +21,8 @@ PYRAMID = [(200, 304), (100, 152), (50, 76), (25, 38), (13, 19)]
         ("voc", {}, (600, 600), [(37, 37)], 512, 9),
         ("voc_r50_c4", {}, (800, 1216), [(50, 76)], 1024, 15),
         ("voc_r50_fpn", {"model.backbone": "resnet18"}, (800, 1216), PYRAMID, 256, 3),
+        ("custom", {}, (800, 1216), PYRAMID[1:4], 128, 9),
+        ("voc_best", {}, (800, 1216), PYRAMID[1:4], 256, 9),
         (
             "voc_mobilenet",
             {"model.pyramid.min_level": 3, "model.pyramid.max_level": 7, "model.pyramid.channels": 64},

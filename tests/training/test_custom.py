@@ -12,7 +12,8 @@ SHORT = {
     "data.min_size": 64,
     "data.max_size": 64,
     "model.weights": "random",
-    "model.frozen_stages": 5,
+    "model.backbone": "tiny",
+    "model.pyramid.enabled": False,
     "train.steps": 2,
 }
 
@@ -21,8 +22,8 @@ def test_a_run_stores_what_it_derived_and_tells_it_from_an_override(tmp_path):
     config = detector.load_config("custom", SHORT)
     metrics = detector.train(config, tmp_path)
     stored = json.loads((tmp_path / "run.json").read_bytes())["config"]
-    assert stored["model.pyramid.min_level"] == 2
-    assert [len(sizes) for sizes in stored["model.anchors.sizes"]] == [3] * 4
+    ((small, middle, large),) = stored["model.anchors.sizes"]
+    assert 4 < small < middle < large < 40
     assert detector.train(config, tmp_path) == metrics
     with pytest.raises(RunError, match=r"model\.anchors\.ratios"):
         detector.train(detector.load_config(config, {"model.anchors.ratios": (1, 2, 3)}), tmp_path)
