@@ -1,6 +1,7 @@
 """The machine: precision, compiler options, the compilation cache, and the mesh of devices."""
 
 import hashlib
+import os
 import platform
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -78,6 +79,10 @@ def compile_for(config: RuntimeConfig, function: Callable[..., Any], **jit_argum
         options["xla_cpu_prefer_vector_width"] = 512
     if compute.fast_cpu and compute.dtype == jnp.bfloat16 and _has_onednn():
         options |= {"xla_cpu_use_onednn": True, "xla_cpu_experimental_onednn_custom_call": True}
+        # oneDNN's scratch space is compiled for a number of threads, and with more the program aborts. The cache's
+        # key lacks that number, so it goes into an option that changes nothing else (the default is 32).
+        threads = max(len(os.sched_getaffinity(0)), jax.local_device_count())
+        options["xla_cpu_parallel_codegen_split_count"] = 32 + threads
     if config.deterministic and jax.default_backend() == "gpu":
         options["xla_gpu_deterministic_ops"] = True
     return jax.jit(function, compiler_options=options, **jit_arguments)
