@@ -56,6 +56,7 @@ config = Config(
         optimizer="adamw",
         base_learning_rate=4e-4,
         base_batch_size=2,
+        batch_exponent=0.5,
         trunk_rate=0.1,
         weight_decay=0.05,
         schedule="cosine",

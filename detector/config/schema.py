@@ -71,11 +71,13 @@ class TrainConfig:
     batch_size: Count = 4
     """Images a step, over all devices and hosts."""
     learning_rate: Positive | None = None
-    """The peak rate. None: base_learning_rate × batch_size / base_batch_size."""
+    """The peak rate. None: base_learning_rate × (batch_size / base_batch_size) ^ batch_exponent."""
     base_learning_rate: Positive = 1e-3
     """The recipe's rate,"""
     base_batch_size: Count = 1
     """at this batch size."""
+    batch_exponent: Fraction = 1.0
+    """How the recipe's rate follows the batch size: 1 is linear, and 0.5 is the usual rule for Adam."""
     trunk_rate: Positive = 1.0
     """The trunk's rate, as a multiple of the rest's."""
     optimizer: Literal["sgd", "adamw"] = "sgd"
@@ -109,7 +111,8 @@ class TrainConfig:
 
     @property
     def peak_rate(self) -> float:
-        return self.learning_rate or self.base_learning_rate * self.batch_size / self.base_batch_size
+        scale = (self.batch_size / self.base_batch_size) ** self.batch_exponent
+        return self.learning_rate or self.base_learning_rate * scale
 
 
 @section

@@ -105,3 +105,7 @@ def test_voc_best_is_custom_on_a_larger_trunk():
     assert (custom.data.train, custom.model.backbone, best.model.backbone) == (None, "resnet18", "resnet50")
     assert best.model.head.trunk_scores and best.train.peak_rate == custom.train.peak_rate
     assert "train.epochs" in set(custom.from_data) - set(best.from_data)
+
+
+def test_customs_rate_follows_the_root_of_the_batch_size():
+    assert load_config("custom", {"train.batch_size": 8}).train.peak_rate == pytest.approx(8e-4)
