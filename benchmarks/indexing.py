@@ -9,7 +9,6 @@ points for each. Their images are hard links to a few 640×480 JPEGs, so the dis
 import argparse
 import json
 import multiprocessing
-import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -18,7 +17,6 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from benchmarks.workloads import peak_bytes
 from detector.data import load_dataset
 

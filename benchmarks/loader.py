@@ -7,12 +7,10 @@ An image is read, decoded, augmented, resized and padded into its batch, as in t
 
 import argparse
 import os
-import sys
 import time
 from itertools import islice
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from detector import load_config, load_dataset, runtime  # noqa: F401  (it sets up the allocator, as in training)
 from detector.data.loader import TrainingBatches, read_ahead
 

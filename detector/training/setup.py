@@ -1,7 +1,6 @@
 """Reads a run's data, and settles what the config leaves to it."""
 
 import logging
-import re
 from math import ceil
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ from detector.config import Config, load_config
 from detector.config.keys import CAPS, flatten
 from detector.data import Dataset, load_splits
 from detector.data.derived import with_derived
+from detector.data.sources.dispatch import YAML_SPLIT
 from detector.errors import ConfigError
 
 logger = logging.getLogger(__name__)
@@ -50,5 +50,6 @@ def _absolute(splits: Any) -> Any:
     """So that the run can be evaluated from any working folder."""
     if isinstance(splits, tuple):
         return tuple(map(_absolute, splits))
-    is_path = splits and Path(re.sub(r"(?i)(\.ya?ml):[^:/\\]*$", r"\1", splits)).exists()
+    yolo = splits and YAML_SPLIT.fullmatch(splits)
+    is_path = splits and Path(yolo[1] if yolo else splits).exists()
     return str(Path(splits).absolute()) if is_path else splits

@@ -35,7 +35,7 @@ def starting_weights(config: Config, class_names: Sequence[str]) -> tuple[Config
 
 def with_habits(config: Config, owner: Config) -> Config:
     """`config`, framing images and placing anchors as the weights trained under `owner` expect."""
-    keys = list(derived_anchor_keys(config)) if _anchor_layout(config) == _anchor_layout(owner) else []
+    keys = derived_anchor_keys(config) if _anchor_layout(config) == _anchor_layout(owner) else []
     if config.model.habits == "detector" and owner.model.habits != "detector":
         keys += ["model.habits", "model.head.aligned"]
     values = flatten(owner)

@@ -17,6 +17,7 @@ from detector.data.sources.voc import read_voc_list
 from detector.data.sources.yolo import read_yolo_list, read_yolo_yaml
 from detector.errors import DataError
 
+YAML_SPLIT = re.compile(r"(.+\.ya?ml)(?::([^:/\\]*))?", re.IGNORECASE)  # the file, and the name of a split in it
 _FORMS = (
     "A SPLIT is a folder of labelled images, a list such as ImageSets/Main/train.txt, a COCO .json, data.yaml:train, "
     "voc2007:trainval, voc2012:val, coco2017:train, tfds:NAME:SPLIT or shapes:train."
@@ -30,7 +31,7 @@ def read_source(split: str, faults: Faults, *, home: Path, classes: Sequence[str
         return read_tfds(rest, home)
     if prefix in PUBLIC_SETS and (colon or not exists(Path(split))):
         split = str(fetch_public(prefix, rest, home, need_images=need_images))
-    if yolo := re.fullmatch(r"(.+\.ya?ml)(?::([^:/\\]*))?", split, re.IGNORECASE):
+    if yolo := YAML_SPLIT.fullmatch(split):
         return read_yolo_yaml(_existing(yolo[1]), yolo[2] or "", faults)
 
     path = _existing(split)
