@@ -22,7 +22,7 @@ from detector.experiments.comparison import Trial, compare
 from detector.experiments.result import AblationResult
 from detector.inference.loading import load
 from detector.messages import show_messages
-from detector.training.loop import train
+from detector.training.loop import train_in
 from detector.training.run_folder import HARMLESS_KEYS, write_json
 from detector.training.setup import Setup, set_up
 from detector.weights import run_files
@@ -111,16 +111,20 @@ def _digest(config: Config, without: Collection[str], *more: str) -> str:
 def _trial(root: Path, setup: Setup, ignored: frozenset[str]) -> Trial:
     config, data = setup.config, (setup.train.fingerprint(), setup.eval.fingerprint())
     folder = root / f"seed{config.seed}-{_digest(config, ignored | INFERENCE_KEYS, *data)}"
+    detections = None
     if not (folder / run_files.METRICS).exists():
-        train(config, folder, allow_changes=True)  # by the folder's name, only inference keys can have changed
+        # By the folder's name, only inference keys can have changed.
+        detections = train_in(folder, setup, allow_changes=True).detections
 
     tag = _digest(config, ignored)
     found, timing = folder / f"detections-{tag}.json", folder / f"speed-{tag}.json"
     if not timing.exists():  # written last
         model = load(folder, {key: flatten(config)[key] for key in INFERENCE_KEYS}, config=config)
-        write_coco(found, setup.eval, run_over(model, setup.eval).detections)
-        some, start = setup.eval.subset(range(min(len(setup.eval), _TIMED_IMAGES))), time.perf_counter()
-        run_over(model, some)  # compiled by now
+        write_coco(found, setup.eval, detections or run_over(model, setup.eval).detections)
+        some = setup.eval.subset(range(min(len(setup.eval), _TIMED_IMAGES)))
+        run_over(model, some)  # compiles
+        start = time.perf_counter()
+        run_over(model, some)
         write_json(timing, len(some) / (time.perf_counter() - start))
     speeds = [row["images_per_second"] for row in run_files.read_log(folder) if "images_per_second" in row]
     return Trial(config.seed, read_detections(found, setup.eval), median(speeds), json.loads(timing.read_bytes()))

@@ -6,7 +6,7 @@ import time
 from contextlib import ExitStack, closing
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -21,6 +21,7 @@ from detector.evaluation.metrics import Metrics, score
 from detector.evaluation.runner import run_over
 from detector.inference.predictor import Predictor
 from detector.messages import show_messages
+from detector.structures import Detections
 from detector.training import checkpoints, hosts, run_folder
 from detector.training.logs import Row, RunLog
 from detector.training.monitor import Monitor
@@ -41,6 +42,11 @@ _MEMORY_CURE = (
 )
 
 
+class Outcome(NamedTuple):
+    metrics: Metrics
+    detections: list[Detections] | None  # on the evaluation set; None if the run had finished before
+
+
 def train(
     config: Config | str | PathLike[str],
     workdir: str | PathLike[str] | None = None,
@@ -53,9 +59,13 @@ def train(
     A folder of another config or other data is refused, unless `allow_changes`. `profile` traces a few steps.
     """
     show_messages()
-    runtime.cache_compilations()
     setup = set_up(load_config(config))
     folder = Path(workdir or Path("runs") / setup.config.name).expanduser()
+    return train_in(folder, setup, allow_changes=allow_changes, profile=profile).metrics
+
+
+def train_in(folder: Path, setup: Setup, *, allow_changes: bool, profile: bool = False) -> Outcome:
+    runtime.cache_compilations()
     with ExitStack() as stack, runtime.explaining_memory(_MEMORY_CURE):
         if hosts.is_first():
             stack.enter_context(run_folder.locked(folder))
@@ -64,7 +74,7 @@ def train(
             setup, changes = run_folder.check_same_run(folder, setup, allow_changes)
             if not changes and (folder / run_files.METRICS).exists():
                 logger.info("%s is finished, and is not trained again.", folder)
-                return json.loads((folder / run_files.METRICS).read_bytes())
+                return Outcome(json.loads((folder / run_files.METRICS).read_bytes()), None)
         run = _Run(folder, setup, changes, stack)
         return run.finish(profile)
 
@@ -106,7 +116,7 @@ class _Run:
         feed: Any = read_ahead(lambda step: place(self.batches(step)), steps, self.config.data.workers)
         self.feed = stack.enter_context(closing(feed))
 
-    def finish(self, profile: bool) -> Metrics:
+    def finish(self, profile: bool) -> Outcome:
         """A checkpoint comes before its evaluation, which a resumed run makes up for if it was cut short."""
         logged = [row["step"] for row in run_files.read_log(self.folder) if run_files.BEST_BY in row]
         evaluated = any(hosts.largest(self.step in logged))
@@ -119,11 +129,11 @@ class _Run:
             self.writer.save(self.step, self.state)
             self._stop_if(*hosts.largest(self.stop.signal_number))
             evaluated = False
-        metrics = self._evaluate(log=not evaluated)
+        outcome = self._evaluate(log=not evaluated)
         self.writer.finish()
         if hosts.is_first():
-            run_folder.write_json(self.folder / run_files.METRICS, metrics)
-        return metrics
+            run_folder.write_json(self.folder / run_files.METRICS, outcome.metrics)
+        return outcome
 
     def _advance(self) -> None:
         """Steps until a checkpoint is due."""
@@ -161,7 +171,7 @@ class _Run:
             rehearse()
         logger.info("A trace of %d steps is in %s.", len(steps), self.folder / "profile")
 
-    def _evaluate(self, *, log: bool = True) -> Metrics:
+    def _evaluate(self, *, log: bool = True) -> Outcome:
         weights = runtime.local_copy(self.state.inference_weights)
         if self.predictor is None:
             self.predictor = Predictor(self.config, self.setup.train.class_names, weights)
@@ -182,7 +192,7 @@ class _Run:
             self._write({"step": self.step} | {f"eval/{name}": value for name, value in figures.items()})
         shown = "  ".join(f"{name} {value:.3f}" for name, value in figures.items() if value is not None)
         logger.info("evaluation at step %d  %s", self.step, shown)
-        return metrics
+        return Outcome(metrics, outputs.detections)
 
     def _at_epoch(self, every: int) -> bool:
         return every > 0 and self.step > 0 and self.step % (every * self.plan.steps_per_epoch) == 0

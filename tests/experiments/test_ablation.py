@@ -6,6 +6,7 @@ import pytest
 
 import detector
 from detector.experiments import ablation
+from detector.training.loop import Outcome
 from detector.training.step import Trainer
 from detector.weights.run_files import read_log
 from tests.brief import config
@@ -50,13 +51,22 @@ def test_the_tables_and_the_plot_are_saved(finished):
 
 
 def test_finished_work_is_reused(finished, workdir, monkeypatch):
-    monkeypatch.delattr(ablation, "train")
+    monkeypatch.delattr(ablation, "train_in")
     monkeypatch.delattr(ablation, "load")
     elsewhere = detector.load_config(config, {"name": "renamed", "data.workers": 2})
     assert detector.ablate(elsewhere, ONE_BOX, seeds=2, workdir=workdir) == finished[1]
 
     one_seed = detector.ablate(config, ONE_BOX, seeds=[1], workdir=workdir, metric="coco50")
     assert one_seed.metric == "COCO AP50" and "leave out the variation between training runs" in repr(one_seed)
+
+
+def test_a_new_run_is_evaluated_once(finished, tmp_path, monkeypatch):
+    passes, run_over = [], ablation.run_over
+    monkeypatch.setattr(ablation, "_TIMED_IMAGES", 1)
+    monkeypatch.setattr(ablation, "run_over", lambda model, data: passes.append(len(data)) or run_over(model, data))
+    result = detector.ablate(config, ONE_BOX, seeds=1, workdir=tmp_path)
+    assert sum(images > 1 for images in passes) == 1  # the variant's; the base's comes from training
+    assert result.variants["base"].map == pytest.approx(finished[1].variants["base"].map_by_seed[0])
 
 
 def test_an_interrupted_variant_resumes(workdir, monkeypatch):
@@ -82,11 +92,12 @@ def test_an_interrupted_variant_resumes(workdir, monkeypatch):
 def test_which_points_of_a_grid_train(finished, brief_model, tmp_path, monkeypatch):
     trained, reusable = [], runs_in(finished[0])[0]
 
-    def train(config, folder, **_):
-        trained.append((config.model.anchors.sizes, config.train.remat))
+    def train_in(folder, setup, **_):
+        trained.append((setup.config.model.anchors.sizes, setup.config.train.remat))
         shutil.copytree(reusable, folder)
+        return Outcome({}, None)
 
-    monkeypatch.setattr(ablation, "train", train)
+    monkeypatch.setattr(ablation, "train_in", train_in)
     monkeypatch.setattr(ablation, "load", lambda *_, **__: brief_model)
     grid = {"model.anchors.sizes": [(16, 32), (8, 24)], "model.head.nms_iou": [0.3, 0.6]}
     result = detector.ablate(config, {"remat": {"train.remat": True}}, grid=grid, seeds=1, workdir=tmp_path)
