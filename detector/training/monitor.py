@@ -97,7 +97,8 @@ class Monitor:
             self._unlogged.clear()
 
         losses = _losses(_means([entry[2] for entry in recent]))
-        text = f"{losses}  {speed:.1f} images/s  {timedelta(seconds=round(left))} left"
+        pace = f"{speed:.1f} images/s  {timedelta(seconds=round(left))} left" if self._recent else "warming up"
+        text = f"{losses}  {pace}"
         self._bar.update(self._task, completed=step, description=text)
         if now >= self._next_line or step == self._plan.steps:
             self._next_line = now + _SECONDS_BETWEEN_LINES

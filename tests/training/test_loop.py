@@ -38,6 +38,13 @@ def test_both_logs_hold_every_step(undisturbed):
         np.testing.assert_allclose(on_tensorboard(undisturbed, key), logged(undisturbed, key), rtol=1e-6)
 
 
+def test_no_time_left_is_shown_from_a_step_that_compiled(tmp_path, caplog):
+    with caplog.at_level("INFO", "detector"):
+        train(tmp_path)
+    first, *_, last = [line for line in caplog.messages if line.startswith("step ")]
+    assert first.endswith("warming up") and last.endswith("0:00:00 left")
+
+
 def test_sparse_logs_end_with_the_last_step(evaluated):
     assert [step for step, _ in logged(evaluated[0])] == [5, 10, 12]
 
