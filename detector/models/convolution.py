@@ -32,7 +32,7 @@ def convolve(
         y = _direct(x, kernel, stride, compute.precision)
     elif inputs != x.shape[-1]:
         y = _depthwise(x, kernel, stride)
-    elif size == 1:
+    elif size == 1 or max(x.shape[1:3]) < size:  # XLA runs a map smaller than its kernel as a plain loop
         y = _as_product(x, kernel, stride)
     else:
         wide = min(inputs, outputs) >= _WINOGRAD_CHANNELS

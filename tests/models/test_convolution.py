@@ -29,6 +29,7 @@ KINDS = {
     "depthwise strided": ((2, 19, 26, 16), (3, 3, 1, 16), 2),
     "7x7": ((2, 33, 46, 3), (7, 7, 3, 16), 2),
     "regions": ((2, 3, 7, 7, 16), (3, 3, 16, 24), 1),
+    "smaller than the kernel": ((2, 3, 2, 2, 16), (3, 3, 16, 24), 1),
 }
 
 
@@ -73,6 +74,13 @@ def test_wide_layers_take_winograd_on_the_fast_path(monkeypatch, kind, fast_cpu,
     x, kernel = (jax.ShapeDtypeStruct(shape, jnp.float32) for shape in KINDS[kind][:2])
     jax.eval_shape(partial(convolve, stride=1, compute=runtime.Compute(dtype, fast_cpu)), x, kernel)
     assert spy.called == (fast_cpu and kind == "winograd")
+
+
+@pytest.mark.parametrize(("sides", "as_product"), [((1, 1), True), ((1, 2), True), ((2, 2), True), ((2, 3), False)])
+def test_a_map_smaller_than_the_kernel_avoids_xlas_slow_loop(sides, as_product):
+    ours = partial(convolve, stride=1, compute=runtime.Compute(jnp.float32, fast_cpu=True))
+    program = jax.make_jaxpr(ours)(jnp.ones((4, *sides, 8)), jnp.ones((3, 3, 8, 8)))
+    assert ("conv_general_dilated" not in str(program)) == as_product
 
 
 @pytest.mark.parametrize(
