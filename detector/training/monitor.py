@@ -31,7 +31,7 @@ _SECONDS_BETWEEN_LINES = 20  # where there is no terminal for a bar
 class Monitor:
     def __init__(self, plan: Plan, dataset: Dataset, log_every: int, write: Callable[[Row], None]) -> None:
         self._plan, self._dataset, self._log_every, self._write = plan, dataset, log_every, write
-        self._waiting: deque[tuple[int, float, Metrics]] = deque()
+        self._waiting: deque[tuple[int, float, Metrics, float | None]] = deque()
         self._unlogged: list[dict[str, float]] = []
         self._recent: deque[tuple[float, int, dict[str, float]]] = deque(maxlen=_SPEED_WINDOW)
         self._compiled: set[tuple[int, int]] = set()
@@ -59,7 +59,9 @@ class Monitor:
         """`step` counts from 1."""
         for value in metrics.values():
             value.copy_to_host_async()
-        self._waiting.append((step, learning_rate, metrics))
+        # On a CPU a step has ended by now. Timed when it is taken, it would be charged for the steps ahead too.
+        ended = time.perf_counter() if metrics["loss"].is_ready() else None
+        self._waiting.append((step, learning_rate, metrics, ended))
         if (canvas := self._plan[step - 1].canvas) not in self._compiled:
             self._compiled.add(canvas)
             self.catch_up(timed=False)  # compiling says nothing of the steps to come
@@ -71,7 +73,7 @@ class Monitor:
             self._take(timed)
 
     def _take(self, timed: bool = True) -> None:
-        step, rate, metrics = self._waiting.popleft()
+        step, rate, metrics, ended = self._waiting.popleft()
         values = {name: float(value) for name, value in jax.device_get(metrics).items()}
         indices = self._plan[step - 1].indices
         if not all(map(isfinite, values.values())):
@@ -81,7 +83,7 @@ class Monitor:
                 "Look at those images' labels, or resume with --allow-changes and a lower train.learning_rate "
                 "or train.clip_norm."
             )
-        now = time.perf_counter()
+        now = ended or time.perf_counter()
         entry = (now - self._clock, len(indices), values)
         self._clock = now
         if timed:
