@@ -5,6 +5,7 @@ import json
 import logging
 import time
 from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 from itertools import product
 from os import PathLike
 from pathlib import Path
@@ -14,6 +15,7 @@ from typing import Any
 from detector.config import Config, load_config
 from detector.config.keys import INFERENCE_KEYS, differences, flatten, to_json
 from detector.config.parts import describe_part
+from detector.data import load_splits
 from detector.errors import ConfigError
 from detector.evaluation.files import read_detections, write_coco
 from detector.evaluation.runner import run_over
@@ -55,7 +57,8 @@ def ablate(
         raise ConfigError(f"An ablation needs at least one seed, and none twice; got {seeds}.")
     find_metric(metric)  # before any training
     configs = _variant_configs(base, variants or {}, grid or {})
-    setups = {name: set_up(variant) for name, variant in configs.items()}
+    read_once = cache(load_splits)
+    setups = {name: set_up(variant, read_once) for name, variant in configs.items()}
     runs = {
         (name, seed): setup._replace(config=load_config(setup.config, {"seed": seed}))
         for seed, (name, setup) in product(seeds, setups.items())

@@ -1,6 +1,7 @@
 """Reads a run's data, and settles what the config leaves to it."""
 
 import logging
+from collections.abc import Callable
 from math import ceil
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,13 +22,11 @@ class Setup(NamedTuple):
     eval: Dataset
 
 
-def set_up(config: Config) -> Setup:
+def set_up(config: Config, read: Callable[..., tuple[Dataset, Dataset]] = load_splits) -> Setup:
     data = config.data
     if not data.train:
         raise ConfigError("No training set is named: pass --config.data.train=SPLIT.")
-    train, evaluation = load_splits(
-        data.train, data.eval, classes=data.classes, folder=data.folder, holdout=data.holdout
-    )
+    train, evaluation = read(data.train, data.eval, classes=data.classes, folder=data.folder, holdout=data.holdout)
     config = with_derived(config, train)
     changes = {"data.train": _absolute(data.train), "data.eval": _absolute(data.eval)}
     changes["data.folder"] = _absolute(data.folder)

@@ -60,6 +60,13 @@ def test_finished_work_is_reused(finished, workdir, monkeypatch):
     assert one_seed.metric == "COCO AP50" and "leave out the variation between training runs" in repr(one_seed)
 
 
+def test_variants_share_one_reading_of_their_data(workdir, monkeypatch):
+    readings, read = [], ablation.load_splits
+    monkeypatch.setattr(ablation, "load_splits", lambda *args, **keys: readings.append(args) or read(*args, **keys))
+    detector.ablate(config, ONE_BOX, seeds=2, workdir=workdir)
+    assert len(readings) == 1
+
+
 def test_a_new_run_is_evaluated_once(finished, tmp_path, monkeypatch):
     passes, run_over = [], ablation.run_over
     monkeypatch.setattr(ablation, "_TIMED_IMAGES", 1)
