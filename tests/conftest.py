@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,9 @@ import pytest
 import detector
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+# Several test processes share a GPU, and the first would otherwise take most of its memory.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 @pytest.fixture(scope="session")

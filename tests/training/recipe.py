@@ -19,5 +19,6 @@ config = load_config(
         "train.drops": (0.9,),  # so a run of 3 steps has the rates of this one's first 3
         "train.checkpoint_every": 1,
         "train.log_every": 1,
+        "runtime.deterministic": True,
     },
 )
