@@ -25,6 +25,7 @@ class Framed(NamedTuple):
 
     index_in_set: int
     pixels: Num[np.ndarray, "H W 3"]
+    size: Size  # once resized; the pixels are smaller if their enlarging was left to the device
     sample: Sample  # with the boxes resized, and the image as it was
 
 
@@ -32,13 +33,15 @@ def read_sample(example: Example) -> Sample:
     return Sample(example.open_image(), example.boxes, example.labels, example.ignore)
 
 
-def frame(index: int, sample: Sample, framing: Framing, canvas: Size | None = None) -> Framed:
+def frame(index: int, sample: Sample, framing: Framing, canvas: Size | None = None, *, enlarge: bool = True) -> Framed:
     original = np.array(sample.image.size[::-1])
     size = framing.resized(original)
     if canvas and (size > canvas).any():  # an augmentation changed the proportions
         size = np.maximum(size * (canvas / size).min(), 1).astype(int)
     boxes = np.reshape(sample.boxes, (-1, 4)) * np.tile((size / original)[::-1], 2)
-    return Framed(index, framing.resize(sample.image, tuple(size.tolist())), sample._replace(boxes=boxes))
+    new = tuple(size.tolist())
+    pixels = framing.resize(sample.image, new) if enlarge or (size < original).any() else np.asarray(sample.image)
+    return Framed(index, pixels, new, sample._replace(boxes=boxes))
 
 
 def collate(framed: Mapping[int, Framed], slots: int, canvas: Size, boxes: int, pixel_type: type) -> Batch:
@@ -52,7 +55,7 @@ def collate(framed: Mapping[int, Framed], slots: int, canvas: Size, boxes: int, 
         ),
         np.full(slots, -1, np.int32),  # type: ignore[arg-type]
     )
-    for slot, (index, pixels, sample) in framed.items():
+    for slot, (index, pixels, _, sample) in framed.items():
         (height, width, _), count = pixels.shape, len(sample.boxes)
         if count > boxes:
             raise DataError(f"data.augment gave an image {count} objects, but there is room for {boxes}.")

@@ -74,7 +74,7 @@ def _detect(network: Network, framing: Framing, weights: Weights, image: UInt8[A
             pixels = resize_without_antialiasing(image.astype(jnp.float32), fixed)
             pixels = jnp.pad(pixels, [(0, canvas[0] - fixed[0]), (0, canvas[1] - fixed[1]), (0, 0)])
         else:
-            pixels = resize_like_pillow(image, size, canvas)
+            pixels = resize_like_pillow(image, original, size, canvas, shrinks=True)
         model = network.bind(weights)
         found = jax.tree.map(lambda array: array[0], model.detect(model.features(pixels[None], size[None]))[0])
         limit = jnp.tile(original[::-1], 2).astype(jnp.float32)

@@ -18,6 +18,7 @@ from detector.data.framing import Framing, Size
 from detector.data.loader import Framed, collate, frame, read_ahead
 from detector.data.transforms import Sample
 from detector.errors import DataError
+from detector.inference.resizing import resize_like_pillow
 from detector.models.faster_rcnn import Losses
 from detector.models.network import Network, Weights
 from detector.structures import Batch, Detections
@@ -87,13 +88,13 @@ class Predictor:
 
         def prepare(number: int) -> Framed | DataError:
             try:
-                return frame(number, read(number), self._framing)
+                return frame(number, read(number), self._framing, enlarge=self._framing.like_torchvision)
             except DataError as error:
                 return error
 
         each = self.config.runtime.eval_batch_size or (1 if runtime.on_cpu() else 8)
-        # Only two batch sizes, since each one compiles its own programs.
-        slots = (1 if len(numbers) <= self._mesh.size else each) * self._mesh.size
+        # Only two batch sizes, since each one compiles its own programs. A short list would be mostly padding.
+        slots = (1 if 2 * len(numbers) <= each * self._mesh.size else each) * self._mesh.size
         prepared = read_ahead(prepare, numbers, self.config.data.workers) if len(numbers) > 1 else map(prepare, numbers)
         running: Iterable[tuple[int, Stages]] = ()
         with runtime.explaining_memory("Lower runtime.eval_batch_size or data.max_size."):
@@ -114,7 +115,7 @@ class Predictor:
                     raise item
                 on_error(item)
                 continue
-            canvas = self._framing.canvas(item.pixels.shape[:2])
+            canvas = self._framing.canvas(item.size)
             waiting[canvas].append(item)
             if len(waiting[canvas]) == slots:
                 yield canvas, waiting.pop(canvas)
@@ -122,17 +123,24 @@ class Predictor:
 
     def _compile(self, extra: Any) -> Callable[[Weights, Batch], dict[str, Any]]:
         specs: dict[str, Any] = {"in_specs": (runtime.REPLICATED, runtime.SHARDED), "out_specs": runtime.SHARDED}
-        sharded = jax.shard_map(partial(_detect, self._network, extra), mesh=self._mesh, check_vma=False, **specs)
-        return runtime.compile_for(self.config.runtime, sharded)
+        detect = partial(_detect, self._network, self._framing, extra)
+        return runtime.compile_for(
+            self.config.runtime, jax.shard_map(detect, mesh=self._mesh, check_vma=False, **specs)
+        )
 
 
 def unlabelled(image: ImageLike) -> Sample:
     return Sample(read_image(image), np.zeros((0, 4), np.float32), np.zeros(0, np.int32), np.zeros(0, bool))
 
 
-def _detect(network: Network, extra: Extra, weights: Weights, batch: Batch) -> dict[str, Any]:
+def _detect(network: Network, framing: Framing, extra: Extra, weights: Weights, batch: Batch) -> dict[str, Any]:
+    images, sizes = batch.images, batch.sizes
+    if not framing.like_torchvision:  # Pillow takes longer to enlarge an image than a GPU takes to detect in it
+        sizes = framing.resized(batch.sizes)  # one that the host has shrunk keeps its size
+        enlarge = partial(resize_like_pillow, canvas=images.shape[1:3], shrinks=False)
+        images = jax.vmap(enlarge)(images, batch.sizes, sizes)
     model = network.bind(weights)
-    features = model.features(batch.images, batch.sizes)
+    features = model.features(images, sizes)
     detections, proposals = model.detect(features)
     outputs: dict[str, Any] = {"detections": detections, "proposals": proposals}
     if extra == "losses":  # an image draws the same samples in every evaluation
@@ -146,10 +154,10 @@ def _detect(network: Network, extra: Extra, weights: Weights, batch: Batch) -> d
 
 def _unpack(outputs: dict[str, Any], framed: Sequence[Framed]) -> Iterator[tuple[int, Stages]]:
     outputs = jax.device_get(outputs)
-    for slot, (number, pixels, sample) in enumerate(framed):
+    for slot, (number, _, size, sample) in enumerate(framed):
         own = jax.tree.map(lambda array, slot=slot: array[slot], outputs)
         limit = np.tile(np.array(sample.image.size, np.float32), 2)
-        scale = limit / np.tile(np.array(pixels.shape[1::-1], np.float32), 2)
+        scale = limit / np.tile(np.array(size[::-1], np.float32), 2)
         found, proposals = own["detections"], own["proposals"]
         boxes = np.minimum(found.boxes[found.valid] * scale, limit)
         detections = Detections(boxes, found.scores[found.valid], found.labels[found.valid])

@@ -1,4 +1,7 @@
-"""Pillow's bilinear resize in JAX, in its fixed-point arithmetic, so that an exported program sees the same bytes."""
+"""Pillow's bilinear resize in JAX, in its fixed-point arithmetic, so that a device makes the same bytes as the host."""
+
+from collections.abc import Callable
+from typing import Any
 
 import jax.numpy as jnp
 from jax import lax
@@ -8,32 +11,41 @@ _BITS = 22  # of a weight's fraction
 
 
 def resize_like_pillow(
-    image: UInt8[Array, "h w 3"], size: Int[Array, "2"], canvas: tuple[int, int]
+    image: UInt8[Array, "h w 3"], old: Int[Array, "2"], new: Int[Array, "2"], canvas: tuple[int, int], *, shrinks: bool
 ) -> UInt8[Array, "H W 3"]:
-    """The image at `size` in the top left corner of `canvas`; the rest is arbitrary."""
-    narrowed = _resize_rows(image.swapaxes(0, 1), size[1], canvas[1])
-    return _resize_rows(narrowed.swapaxes(0, 1), size[0], canvas[0])
+    """The `old` top left corner of `image`, at size `new` in that corner of `canvas`; the rest is arbitrary.
+
+    An image that never `shrinks` needs no loop.
+    """
+    for axis in (1, 0):
+        image = _resize_axis(image, axis, old[axis], new[axis], canvas[axis], shrinks)
+    return image
 
 
-def _resize_rows(pixels: UInt8[Array, "old n 3"], new: Int[Array, ""], slots: int) -> UInt8[Array, "slots n 3"]:
+def _resize_axis(
+    pixels: UInt8[Array, "h w 3"], axis: int, old: Int[Array, ""], new: Int[Array, ""], slots: int, shrinks: bool
+) -> UInt8[Array, "_ _ 3"]:
     """A triangle filter, as wide as the larger of an old and a new pixel. Lengths are in 1 / (2·new) of an old one."""
-    old = jnp.asarray(pixels.shape[0], jnp.int32)
     reach = 2 * jnp.maximum(old, new)
     centers = (2 * jnp.minimum(jnp.arange(slots), new - 1) + 1) * old
-    first, taps = jnp.maximum((centers - reach + new) // (2 * new), 0), reach // new + 2
+    first = jnp.maximum((centers - reach + new) // (2 * new), 0)
+
+    def sum_over_taps(term: Callable[[Any], Array]) -> Array:
+        taps = reach // new + 2 if shrinks else 2
+        return lax.fori_loop(1, taps, lambda tap, total: total + term(tap), term(0), unroll=not shrinks)
 
     def height(tap: Array) -> Int[Array, " slots"]:
         row = first + tap
         return jnp.where(row < old, jnp.maximum(reach - jnp.abs((2 * row + 1) * new - centers), 0), 0)
 
-    total = lax.fori_loop(0, taps, lambda tap, total: total + height(tap), jnp.zeros(slots, jnp.int32))
+    total = sum_over_taps(height)
 
-    def add_tap(tap: Array, sums: Array) -> Array:
-        rows = jnp.take(pixels, first + tap, axis=0, mode="clip")
-        return sums + _fixed_point(height(tap), total)[:, None, None] * rows
+    def weighted(tap: Array) -> Array:
+        # The barrier keeps the division from being done again for each pixel.
+        rows, weights = lax.optimization_barrier((first + tap, _fixed_point(height(tap), total)))
+        return jnp.expand_dims(weights, (1 - axis, 2)) * jnp.take(pixels, rows, axis=axis, mode="clip")
 
-    sums = lax.fori_loop(0, taps, add_tap, jnp.full((slots, *pixels.shape[1:]), 1 << (_BITS - 1), jnp.int32))
-    return jnp.clip(sums >> _BITS, 0, 255).astype(jnp.uint8)
+    return jnp.clip((sum_over_taps(weighted) + (1 << (_BITS - 1))) >> _BITS, 0, 255).astype(jnp.uint8)
 
 
 def _fixed_point(part: Int[Array, " n"], whole: Int[Array, " n"]) -> Int[Array, " n"]:

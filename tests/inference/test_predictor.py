@@ -27,6 +27,17 @@ def test_boxes_are_in_the_images_own_pixels(brief_model):
     assert (found.boxes >= 0).all() and (found.boxes <= (128, 96, 128, 96)).all()
 
 
+def test_a_small_image_is_enlarged_as_in_training(brief_model):
+    small = SHAPES[0].open_image().resize((32, 24))
+    found, on_canvas = (
+        brief_model.predict(small),
+        brief_model.predict(small.resize((64, 48), Image.Resampling.BILINEAR)),
+    )
+    assert len(found.scores)
+    np.testing.assert_array_equal(found.scores, on_canvas.scores)
+    np.testing.assert_allclose(2 * found.boxes, on_canvas.boxes, atol=1e-4)
+
+
 def test_a_list_keeps_its_order_across_canvases_and_batches(brief_run, brief_model):
     images = [example.load_image()[: 128 - 32 * (number % 2)] for number, example in enumerate(SHAPES)][:5]
     batched = detector.load(brief_run, {"runtime.eval_batch_size": 2}).predict(images)

@@ -63,7 +63,7 @@ def network(saved):
 def batch_of(example, config):
     framing = Framing.of(config)
     framed = frame(0, read_sample(example), framing)
-    return collate({0: framed}, 1, framing.canvas(framed.pixels.shape[:2]), 32, framing.pixel_type)
+    return collate({0: framed}, 1, framing.canvas(framed.size), 32, framing.pixel_type)
 
 
 def test_the_photos_differ_in_shape(examples):
