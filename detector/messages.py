@@ -4,12 +4,9 @@ import logging
 import sys
 from collections.abc import Iterable
 from importlib.util import find_spec
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import track
-
-T = TypeVar("T")
 
 console = Console(stderr=True)
 
@@ -34,5 +31,5 @@ def is_live() -> bool:
     return find_spec("ipywidgets") is not None if console.is_jupyter else console.is_terminal
 
 
-def with_progress(items: Iterable[T], description: str, total: int) -> Iterable[T]:
+def with_progress[T](items: Iterable[T], description: str, total: int) -> Iterable[T]:
     return track(items, description, total=total, console=console, transient=True, disable=not is_live())

@@ -54,7 +54,7 @@ def on_cpu() -> bool:
 
 
 def _has_onednn() -> bool:
-    return jax.__version_info__ >= (0, 11, 2) and platform.machine() == "x86_64"
+    return platform.machine() == "x86_64"
 
 
 def _has_bfloat16(config: RuntimeConfig) -> bool:

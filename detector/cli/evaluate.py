@@ -1,7 +1,5 @@
 """Scores a trained model, or a file of detections, by the VOC and COCO metrics."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import logging

@@ -1,7 +1,5 @@
 """Detects objects in images and folders, and writes drawn images and COCO JSON."""
 
-from __future__ import annotations
-
 import argparse
 import logging
 import os

@@ -2,18 +2,16 @@
 
 from collections.abc import Callable
 from os import PathLike, fspath
-from typing import Annotated, Any, TypeVar, dataclass_transform
+from typing import Annotated, Any, dataclass_transform
 
 from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer
 from pydantic.dataclasses import dataclass
 
 from detector.config.parts import describe_part, restore_part
 
-T = TypeVar("T")
-
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
-def section(cls: type[T]) -> type[T]:
+def section[T](cls: type[T]) -> type[T]:
     rules = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True)
     return dataclass(cls, frozen=True, kw_only=True, config=rules)  # type: ignore[return-value]
 
@@ -37,10 +35,10 @@ Share = Annotated[float, Field(gt=0, le=1)]
 Text = Annotated[str, BeforeValidator(lambda value: fspath(value) if isinstance(value, PathLike) else value)]
 OffsetScale = tuple[Positive, Positive, Positive, Positive]
 
-Listed = Annotated[tuple[T, ...], BeforeValidator(_listed)]
+type Listed[T] = Annotated[tuple[T, ...], BeforeValidator(_listed)]
 """A tuple, for which one value alone may stand."""
 
-Several = Annotated[tuple[T, ...], Field(min_length=1), BeforeValidator(_listed)]
+type Several[T] = Annotated[tuple[T, ...], Field(min_length=1), BeforeValidator(_listed)]
 """The same, and not empty."""
 
 Part = Annotated[

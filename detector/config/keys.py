@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from detector.config.parts import same_record
 from detector.config.schema import Config
 from detector.errors import ConfigError
 
@@ -110,4 +111,4 @@ def explain(error: ValidationError) -> str:
 
 def differences(old: Config, new: Config) -> dict[str, tuple[Any, Any]]:
     before, after = to_json(old), to_json(new)
-    return {key: (before[key], after[key]) for key in before if before[key] != after[key]}
+    return {key: (before[key], after[key]) for key in before if not same_record(before[key], after[key])}

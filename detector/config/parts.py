@@ -17,6 +17,7 @@ from typing import Any, NoReturn
 from detector.errors import ConfigError
 
 _MOST_LISTED = 64  # a longer table is recorded by its hash
+_THIS_PYTHON = f" in Python {sys.version_info.major}.{sys.version_info.minor}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +52,22 @@ def describe_part(part: Any, within: tuple[Any, ...] = ()) -> dict[str, Any]:
         functions, read = _members(part)
         for function in functions:
             read = _read_by(function) | read
-        source = _digest("".join(_source(function.__code__) for function in functions).encode())
+        sources = [_source(function.__code__) for function in functions]
+        source = _digest("".join(text for text, _ in sources).encode())
+        source += "" if all(portable for _, portable in sources) else _THIS_PYTHON
     return {"part": part.__name__, "arguments": _plain(read | given, (*within, part)), "source": source}
+
+
+def same_record(then: Any, now: Any) -> bool:
+    """Equality, except that a hash which holds for this Python alone is not compared with another Python's."""
+    match then, now:
+        case dict(), dict():
+            return then.keys() == now.keys() and all(same_record(then[key], now[key]) for key in now)
+        case list(), list():
+            return len(then) == len(now) and all(map(same_record, then, now, strict=True))
+        case str(), str() if now.endswith(_THIS_PYTHON) and not then.endswith(_THIS_PYTHON):
+            return True
+    return then == now
 
 
 def _unbound(part: Any) -> tuple[Any, dict[str, Any]]:
@@ -84,7 +99,10 @@ def _members(part: Any) -> tuple[list[FunctionType], dict[str, Any]]:
             if not name.startswith("_") and (isinstance(member, partial) or not inspect.isfunction(inner)):
                 constants[name] = member
             elif inspect.isfunction(inner) and not _installed_in(inner):
-                generated = is_dataclass(owner) and inner.__code__.co_filename == "<string>"
+                # Python writes a function that holds a class's annotations, and most of a dataclass's methods.
+                generated = name == "__annotate_func__" or (
+                    is_dataclass(owner) and inner.__code__.co_filename == "<string>"
+                )
                 functions += [] if generated else [inner]
     return functions, constants
 
@@ -100,7 +118,7 @@ def _enclosed(function: Any) -> dict[str, Any]:
 def _read_by(function: FunctionType) -> dict[str, Any]:
     """Its defaults, the values that it encloses, and the globals that it names, without installed modules."""
     steps = [step for code in _with_nested(function.__code__) for step in dis.get_instructions(code)]
-    attributes = {step.argval for step in steps if step.opname in ("LOAD_ATTR", "LOAD_METHOD")}
+    attributes = {step.argval for step in steps if step.opname == "LOAD_ATTR"}
     read = {}
     for name in {step.argval for step in steps if step.opname == "LOAD_GLOBAL"} & function.__globals__.keys():
         value = function.__globals__[name]
@@ -118,8 +136,11 @@ def _with_nested(code: CodeType) -> Iterator[CodeType]:
         yield from _with_nested(inner)
 
 
-def _source(code: CodeType) -> str:
-    """Without comments and layout. Bytecode is the last resort, because it changes with Python's version."""
+def _source(code: CodeType) -> tuple[str, bool]:
+    """The text without comments and layout, and whether every Python gives that text.
+
+    Bytecode, the last resort, changes with the version, and so does the quoting of text within an f-string's field.
+    """
     linecache.checkcache(code.co_filename)
     with suppress(SyntaxError):
         tree = ast.parse("".join(linecache.getlines(code.co_filename)))
@@ -131,8 +152,9 @@ def _source(code: CodeType) -> str:
             and [*getattr(node, "decorator_list", ()), node][0].lineno == code.co_firstlineno
         ]
         if len(found) == 1:
-            return ast.unparse(found[0])
-    return repr([(each.co_code, each.co_names, _plain(each.co_consts, ())) for each in _with_nested(code)])
+            fields = (ast.unparse(node.value) for node in ast.walk(found[0]) if isinstance(node, ast.FormattedValue))
+            return ast.unparse(found[0]), not any("'" in field for field in fields)
+    return repr([(each.co_code, each.co_names, _plain(each.co_consts, ())) for each in _with_nested(code)]), False
 
 
 def _plain(value: Any, within: tuple[Any, ...]) -> Any:

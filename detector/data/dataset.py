@@ -1,7 +1,5 @@
 """A checked data set: what every reader ends in, and all that training and evaluation see."""
 
-from __future__ import annotations
-
 import hashlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence

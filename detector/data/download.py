@@ -1,7 +1,6 @@
 """Fetching an archive once, checking it, and unpacking it safely."""
 
 import logging
-import shutil
 import tarfile
 import tempfile
 import zipfile
@@ -49,23 +48,11 @@ def unpack(file: Path, destination: Path, *, last: Path) -> None:
                 with zipfile.ZipFile(file) as zipped:
                     zipped.extractall(staging)  # which strips ".." and roots from the members' names
             else:
-                _untar(file, Path(staging).resolve())
+                with tarfile.open(file) as tarred:
+                    tarred.extractall(staging, filter="data")  # which refuses what leads out of the folder
         except (tarfile.TarError, zipfile.BadZipFile) as error:
             raise DataError(f"{file}: the archive is damaged or unsafe ({error}). Remove it, and retry.") from None
         _merge(Path(staging), destination, last)
-
-
-def _untar(file: Path, folder: Path) -> None:
-    """Plain files only. tarfile's own filter would do, but Debian 12's Python 3.11.2 lacks it."""
-    with tarfile.open(file) as tarred:
-        for member in tarred:
-            target = (folder / member.name).resolve()
-            if not (member.isfile() or member.isdir()) or not target.is_relative_to(folder):
-                raise tarfile.TarError(f"{member.name} is not a plain file within the archive's folder")
-            if content := tarred.extractfile(member):
-                target.parent.mkdir(parents=True, exist_ok=True)
-                with target.open("wb") as copy:
-                    shutil.copyfileobj(content, copy)
 
 
 def _merge(new: Path, target: Path, last: Path) -> None:

@@ -1,7 +1,5 @@
 """Image files: a quick look at their headers, and decoding to upright 8-bit RGB."""
 
-from __future__ import annotations
-
 import os
 import struct
 import zlib
@@ -117,7 +115,7 @@ def _orientation(image: Image.Image) -> int:
     try:
         # The base method, because PNG's own decodes the whole image in search of a tag.
         tag = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
-    except (SyntaxError, struct.error):  # viewers show an image with damaged EXIF as it is stored
+    except SyntaxError, struct.error:  # viewers show an image with damaged EXIF as it is stored
         return 1
     return int(tag) if tag in _TURNS else 1
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import grain
 import numpy as np
@@ -16,7 +16,6 @@ from detector.data.transforms import Sample, augment
 from detector.errors import DataError
 from detector.structures import Batch, Targets
 
-T = TypeVar("T")
 _AUGMENT_STREAM = 1  # keeps these draws apart from the plan's, whose seeds are shorter
 
 
@@ -71,7 +70,7 @@ def box_slots(dataset: Dataset, *, spare: int = 1) -> int:
     return max(32, 1 << int(dataset.box_counts.max() * spare - 1).bit_length())
 
 
-def read_ahead(make: Callable[[int], T], numbers: range, workers: int | None) -> Iterator[T]:
+def read_ahead[T](make: Callable[[int], T], numbers: range, workers: int | None) -> Iterator[T]:
     """`make` of each number, in order."""
     threads = min(os.cpu_count() or 1, 16) if workers is None else workers
     options = grain.ReadOptions(num_threads=threads, prefetch_buffer_size=2 * threads)

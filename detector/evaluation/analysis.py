@@ -1,7 +1,5 @@
 """Everything that explains a score, gathered for the report or a notebook."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

@@ -5,8 +5,6 @@ Wrong detections between them only lower precision at the same recall, so the en
 Counts may be weighted, and leading axes hold separate curves: the bootstrap scores all its resamples in one call.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """COCO's twelve figures, through faster-coco-eval."""
 
-from __future__ import annotations
-
 import logging
 from typing import TYPE_CHECKING, Any
 

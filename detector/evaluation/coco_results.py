@@ -3,8 +3,6 @@
 A whole COCO file whose annotations have scores, as `detector predict` writes, is read too.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath

@@ -1,7 +1,5 @@
 """What each object was taken for, at one score threshold."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np

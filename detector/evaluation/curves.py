@@ -1,7 +1,5 @@
 """Precision against recall, and the score threshold that balances them best."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np

@@ -3,8 +3,6 @@
 The devkit counts pixels from 1 and includes both ends, so its xmin and ymin are ours plus 1.
 """
 
-from __future__ import annotations
-
 import logging
 import re
 from collections.abc import Sequence

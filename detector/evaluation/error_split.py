@@ -1,7 +1,5 @@
 """Six kinds of error, each with the AP50 it costs, after TIDE (Bolya, Foley, Hays and Hoffman, 2020)."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Detections on disk: a COCO results file, or a folder in the VOC devkit's format."""
 
-from __future__ import annotations
-
 import logging
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """The two rules that decide whether a detection is right: the VOC devkit's and COCO's."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Every headline figure for a set of detections."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 

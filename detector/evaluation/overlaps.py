@@ -1,7 +1,5 @@
 """Which detections touch which objects, and by how much. Only touching pairs are kept, so crowds stay cheap."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 

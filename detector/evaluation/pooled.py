@@ -3,8 +3,6 @@
 Here G and D count the boxes of all N images, and P the pairs of them that overlap.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

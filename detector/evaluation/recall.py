@@ -1,7 +1,5 @@
 """How many objects the proposals reach, which bounds what the second stage can find."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 

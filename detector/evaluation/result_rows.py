@@ -1,7 +1,5 @@
 """What the readers and writers of detections share: files, the keys that name images and classes, and rows."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence

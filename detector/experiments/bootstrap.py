@@ -4,8 +4,6 @@ Whether a detection is right depends on its own image alone. So matching happens
 weight for each image: the number of times it was drawn. S counts the resamples, and N the images.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
 

@@ -1,7 +1,5 @@
 """Compares variants with a base, from the detections of their runs."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from statistics import median
 from typing import TYPE_CHECKING, NamedTuple

@@ -1,7 +1,5 @@
 """A 95% interval for a difference in mAP that covers both the seeds and the choice of evaluation images."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np

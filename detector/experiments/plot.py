@@ -1,7 +1,5 @@
 """An ablation's differences and their intervals, as a picture."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The outcome of an ablation, for the terminal, a notebook, a spreadsheet or a paper."""
 
-from __future__ import annotations
-
 import html
 from dataclasses import dataclass
 from pathlib import Path

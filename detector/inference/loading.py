@@ -7,7 +7,7 @@ from typing import Any
 
 from detector.config import Config, load_config
 from detector.config.keys import flatten
-from detector.config.parts import MissingPart, describe_part
+from detector.config.parts import MissingPart, describe_part, same_record
 from detector.errors import ConfigError, WeightsError
 from detector.inference.predictor import Predictor
 from detector.messages import show_messages
@@ -51,7 +51,7 @@ def open_model(
     for key in missing.keys() & _INFERENCE_PARTS:
         if key not in changes:
             missing[key]()
-        if callable(changes[key]) and describe_part(changes[key]) != missing[key].record:
+        if callable(changes[key]) and not same_record(missing[key].record, describe_part(changes[key])):
             now, then = describe_part(changes[key]), dict(missing[key].record)
             raise ConfigError(f"{key} is not the part that {source} was trained with.\n  then: {then}\n  now:  {now}")
     config = load_config(saved.config, changes)

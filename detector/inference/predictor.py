@@ -137,7 +137,7 @@ def _detect(network: Network, framing: Framing, extra: Extra, weights: Weights, 
     images, sizes = batch.images, batch.sizes
     if not framing.like_torchvision:  # Pillow takes longer to enlarge an image than a GPU takes to detect in it
         sizes = framing.resized(batch.sizes)  # one that the host has shrunk keeps its size
-        enlarge = partial(resize_like_pillow, canvas=images.shape[1:3], shrinks=False)
+        enlarge = partial(resize_like_pillow, canvas=(images.shape[1], images.shape[2]), shrinks=False)
         images = jax.vmap(enlarge)(images, batch.sizes, sizes)
     model = network.bind(weights)
     features = model.features(images, sizes)

@@ -1,14 +1,11 @@
 """One implementation, with the block size that suits the device."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from jax import lax
 
-T = TypeVar("T")
 
-
-def by_platform(run: Callable[[int], T], *, cpu: int, accelerator: int) -> T:
+def by_platform[T](run: Callable[[int], T], *, cpu: int, accelerator: int) -> T:
     """Calls `run` with a size chosen when the program is lowered.
 
     A CPU wants blocks that fit its cache. On a GPU each loop turn costs a launch, so it wants few and large ones.

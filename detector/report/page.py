@@ -1,7 +1,5 @@
 """The evaluation report: one HTML file that needs no other."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

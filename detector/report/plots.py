@@ -1,7 +1,5 @@
 """The report's plots. Class names stay out of them and go in the page's tables, which can show any script."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """The images with the most mistakes, drawn with their ground truth and with their detections."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 

@@ -60,7 +60,7 @@ class Monitor:
         for value in metrics.values():
             value.copy_to_host_async()
         # On a CPU a step has ended by now. Timed when it is taken, it would be charged for the steps ahead too.
-        ended = time.perf_counter() if metrics["loss"].is_ready() else None
+        ended = time.perf_counter() if metrics["loss"].is_ready() else None  # type: ignore[attr-defined]
         self._waiting.append((step, learning_rate, metrics, ended))
         if (canvas := self._plan[step - 1].canvas) not in self._compiled:
             self._compiled.add(canvas)

@@ -63,7 +63,7 @@ def test_output_and_gradients_equal_plain_xla(kind, precision, tolerance):
     expected = jax.jit(with_gradients, static_argnums=0)(reference, x, kernel, upstream)
     assert [array.dtype for array in found] == [precision, "float32", "float32"]
     assert [array.shape for array in found] == [array.shape for array in expected]
-    assert max(map(relative_error, found, expected)) < tolerance
+    assert max(map(relative_error, found, expected, strict=True)) < tolerance
 
 
 @pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])

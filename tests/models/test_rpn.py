@@ -101,4 +101,4 @@ def test_the_loss_on_patches_equals_that_of_the_whole_head():
         return jax.tree.leaves((values, back(jnp.ones_like(values))))
 
     found, expected = (jax.jit(partial(with_gradients, loss))(state, levels) for loss in (sparse, dense))
-    assert max(map(relative_error, found, expected)) < 1e-5
+    assert max(map(relative_error, found, expected, strict=True)) < 1e-5

@@ -120,7 +120,9 @@ def test_max_pool_cuts_the_same_bins_in_a_batch(rng):
     def pool(features, boxes):
         return ops.roi_pool(features, boxes, output_size=7, spatial_scale=1 / 16)
 
-    np.testing.assert_array_equal(jax.jit(jax.vmap(pool))(features, boxes), list(map(pool, features, boxes)))
+    np.testing.assert_array_equal(
+        jax.jit(jax.vmap(pool))(features, boxes), list(map(pool, features, boxes, strict=True))
+    )
 
 
 @pytest.mark.parametrize("options", [{"sampling_ratio": 0}, {"reduce": "sum"}])

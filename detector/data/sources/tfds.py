@@ -69,13 +69,13 @@ def read_tfds(spec: str, home: Path) -> Source:
     try:
         names = [class_name(name) for name in info.features["objects"]["label"].names]
         _ = info.features["objects"]["bbox"], info.features["image"]
-    except (KeyError, AttributeError, TypeError):
+    except KeyError, AttributeError, TypeError:
         raise DataError(
             f"tfds:{name} has no image with objects/bbox and objects/label. Use a detection set, such as voc or coco."
         ) from None
     try:
         instructions = info.splits[split].file_instructions
-    except (KeyError, ValueError, AssertionError):
+    except KeyError, ValueError, AssertionError:
         raise DataError(f"tfds:{name} has no split {split!r}. Use {', '.join(info.splits)}, joined by +.") from None
     entries = [
         _entry(record, names, one_based=info.name == "voc")

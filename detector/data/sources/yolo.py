@@ -190,7 +190,7 @@ def _yaml_legend(path: Path, settings: dict[str, Any]) -> _Legend:
         pairs = enumerate(listed) if isinstance(listed, list) else listed.items()  # type: ignore[union-attr]
         names = {int(index): class_name(name) for index, name in pairs}
         points, coordinates = map(int, settings.get("kpt_shape", (0, 0)))
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         raise DataError(
             f"{path}: names must list the classes, as in 'names: [cat, dog]', "
             "and kpt_shape, if present, two numbers. Correct it."
