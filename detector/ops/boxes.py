@@ -2,7 +2,10 @@
 
 import jax
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, Float, Real
+
+from detector.ops.division import divide
 
 
 def box_sides(boxes: Float[Array, "*N 4"]) -> Float[Array, "*N 2"]:
@@ -35,7 +38,7 @@ def intersection_and_union(
 def box_iou(a: Float[Array, "N 4"], b: Float[Array, "M 4"]) -> Float[Array, "N M"]:
     """Intersection over union of every pair; 0 for boxes without area."""
     intersection, union = intersection_and_union(a[:, None], b[None])
-    return intersection / jnp.where(union > 0, union, 1)
+    return lax.platform_dependent(intersection, jnp.where(union > 0, union, 1), cpu=jnp.divide, default=divide)
 
 
 @jax.jit

@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
+from detector.ops.division import divide
 from detector.ops.levels import Features, Placement, boxes_on_levels, join_levels, rows
 
 _POWERS = 3  # window sides of 2⁰, 2¹ and 2²
@@ -43,11 +44,8 @@ class _Bins(NamedTuple):
 
 def _cut(first: Float[Array, " R"], last: Float[Array, " R"], extent: Int[Array, " R"], bins: int) -> _Bins:
     first, last = (lax.round(edge[:, None], lax.RoundingMethod.AWAY_FROM_ZERO) for edge in (first, last))
-    # The barriers keep a true float32 division and product: their rounding decides the bins' edges.
-    length = jnp.maximum(last - first + 1, 1)
-    divisor = jnp.where(length > 0, bins, length)  # under vmap a constant is broadcast, and then inverted
-    step = lax.optimization_barrier(length / lax.optimization_barrier(divisor))
-    edges = jnp.arange(bins + 1) * step
+    # The float32 rounding of this division and this product decides the bins' edges.
+    edges = jnp.arange(bins + 1) * divide(jnp.maximum(last - first + 1, 1), jnp.float32(bins))
     start, end = jnp.floor(edges[:, :-1]) + first, jnp.ceil(edges[:, 1:]) + first
     return _Bins(*(jnp.clip(edge, 0, extent[:, None]).astype(jnp.int32) for edge in (start, end)))
 

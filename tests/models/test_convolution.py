@@ -51,6 +51,7 @@ def with_gradients(function, x, kernel, upstream):
     return y, *back(upstream.astype(y.dtype))
 
 
+@pytest.mark.skipif(not runtime.on_cpu(), reason="these routes are taken on a CPU alone")
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-5), ("bfloat16", 0.025)])
 @pytest.mark.parametrize("kind", KINDS)
 def test_output_and_gradients_equal_plain_xla(kind, precision, tolerance):
