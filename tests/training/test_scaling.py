@@ -64,7 +64,7 @@ def test_saving_memory_keeps_the_updates(tmp_path, first_steps, setting):
     assert_same_updates(tmp_path, first_steps, 3)
 
 
-@pytest.mark.parametrize("size", [3, 16])
+@pytest.mark.parametrize("size", [3, 12])
 def test_the_evaluation_batch_size_changes_no_detection(detections, size):
     model = trained_model({"runtime.eval_batch_size": size})
     assert_same_detections(run_over(model, load_dataset(EVALUATED)).detections, detections)
