@@ -9,6 +9,8 @@ Boxes are float32 (x0, y0, x1, y1) in continuous pixels. Sizes are (height, widt
 On the device every shape is static, and a `valid` mask tells real slots from padding.
 """
 
+from __future__ import annotations  # or inspect.signature fails on these public types
+
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:

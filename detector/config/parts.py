@@ -6,6 +6,7 @@ import hashlib
 import inspect
 import linecache
 import sys
+from annotationlib import Format
 from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass, is_dataclass
@@ -126,7 +127,8 @@ def _read_by(function: FunctionType) -> dict[str, Any]:
             read[name] = value
         elif not _installed_in(value):
             read |= {f"{name}.{used}": vars(value)[used] for used in attributes & vars(value).keys()}
-    parameters = inspect.signature(function).parameters.values()
+    # An annotation may name what is imported only for a type checker.
+    parameters = inspect.signature(function, annotation_format=Format.FORWARDREF).parameters.values()
     return read | _enclosed(function) | {p.name: p.default for p in parameters if p.default is not p.empty}
 
 

@@ -185,3 +185,11 @@ def test_installed_code_is_recorded_by_name_so_that_an_upgrade_keeps_runs_open()
     config = load_config("demo", {"model.head.pooler": partial(ops.roi_align, reduce="max")})
     expected = {"part": "roi_align", "arguments": {"reduce": "max"}, "source": "detector"}
     assert to_json(config)["model.head.pooler"] == expected
+
+
+def test_annotations_are_not_evaluated():
+    def loss(logits: OnlyForTheTypeChecker, labels, power=2):
+        return logits
+
+    record = to_json(load_config("demo", {"model.head.class_loss": loss}))["model.head.class_loss"]
+    assert record["arguments"] == {"power": 2}
